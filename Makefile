@@ -1,0 +1,25 @@
+PYTHON ?= python3
+VENV ?= .venv
+BIN := $(VENV)/bin
+# Each worker runs a control plane of its own.
+WORKERS ?= 2
+
+.PHONY: test demo lint
+
+test: $(VENV)/.installed
+	$(BIN)/python -m pytest -n $(WORKERS) $(ARGS)
+
+# `make demo ARGS=--keep` leaves the API server and the webhook running.
+demo: $(VENV)/.installed
+	$(BIN)/python -m tests.demo $(ARGS)
+
+lint: $(VENV)/.installed
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy --strict webhook
+	$(BIN)/lint-imports
+
+$(VENV)/.installed: pyproject.toml
+	$(PYTHON) -m venv $(VENV)
+	$(BIN)/python -m pip install --quiet -e '.[dev]'
+	touch $@

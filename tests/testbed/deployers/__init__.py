@@ -1,0 +1,31 @@
+"""Deployers by name. Each is made for one namespace and has the interface of `Deployer`."""
+
+from collections.abc import Callable
+from functools import partial
+
+from tests.testbed.deployers.base import Deployer, DeployError
+from tests.testbed.deployers.flux import Flux, FluxTenant, HelmController, HelmDriftCorrection
+from tests.testbed.deployers.helm import Helm
+from tests.testbed.deployers.kapp import Kapp
+from tests.testbed.deployers.kubectl import ArgoCd, ArgoCdServerSide, Kubectl, KubectlServerSide
+from tests.testbed.deployers.pulumi import Pulumi
+from tests.testbed.namespace import Namespace
+
+__all__ = ["DEPLOYERS", "DeployError", "Deployer"]
+
+DEPLOYERS: dict[str, Callable[[Namespace], Deployer]] = {
+    "flux": Flux,
+    "flux-tenant": FluxTenant,
+    "helm-controller": HelmController,
+    "helm-controller-drift": HelmDriftCorrection,
+    "kapp": Kapp,
+    "argocd": ArgoCd,
+    "argocd-ssa": ArgoCdServerSide,
+    "pulumi": Pulumi,
+    "kubectl": Kubectl,
+    "kubectl-ssa": KubectlServerSide,
+    "kubectl-ssa-force": partial(KubectlServerSide, force=True),
+    "helm3": partial(Helm, tool="helm3"),
+    "helm": partial(Helm, tool="helm4", flags=["--server-side=false"]),
+    "helm-ssa": partial(Helm, tool="helm4", flags=["--server-side=true"]),
+}

@@ -1,0 +1,127 @@
+"""Runs the webhook, and registers it with an API server."""
+
+import hashlib
+import json
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Self
+
+import httpx
+import yaml
+
+from tests.testbed import REPOSITORY
+from tests.testbed.api import Api, ApiError, reference
+from tests.testbed.certificates import Certificate
+from tests.testbed.control_plane import answers
+from tests.testbed.documents import Object, canonical
+from tests.testbed.processes import Process, free_port, wait_for
+
+DEFAULT_POLICY = {"presets": ["ack", "flagger", "kapp"]}
+
+# Each holds the name of the webhook to call: one on namespaces, the other on cluster-scoped objects.
+NAMESPACE_LABEL = "testbed.example.com/namespace-webhook"
+OBJECT_LABEL = "testbed.example.com/object-webhook"
+_PROBE_LABEL = "testbed.example.com/probe"
+
+
+class Webhook:
+    """One `fieldkeeper serve` process."""
+
+    def __init__(self, directory: Path, policy: Object, arguments: Sequence[str] = ()) -> None:
+        directory.mkdir(parents=True)
+        self.name = directory.name
+        self.certificate = Certificate(directory)
+        policy_file = directory / "policy.yaml"
+        document = {"apiVersion": "fieldkeeper.io/v1", "kind": "Policy", **policy}
+        policy_file.write_text(yaml.safe_dump(document, sort_keys=False))
+        port = free_port()
+        self.url = f"https://127.0.0.1:{port}"
+        command = [sys.executable, "-m", "webhook", "serve", "--policy", policy_file]
+        command += ["--host", "127.0.0.1", "--port", port]
+        command += ["--tls-cert", self.certificate.cert, "--tls-key", self.certificate.key, *arguments]
+        self.process = Process(command, directory / "webhook.log", cwd=REPOSITORY)
+        with self.client() as http:
+            self.process.wait_until(lambda: answers(http, "/readyz"))
+
+    def client(self) -> httpx.Client:
+        return httpx.Client(base_url=self.url, verify=self.certificate.trust(), trust_env=False)
+
+    def logs(self) -> list[Object]:
+        """The structured log lines so far. `process.output()` has the raw text."""
+        complete_lines = self.process.output().split("\n")[:-1]
+        return [json.loads(line) for line in complete_lines if line.startswith("{")]
+
+    def register(self, api: Api) -> None:
+        """Has the API server call this webhook for whatever carries its name in one of the two labels."""
+        in_namespace = {"namespaceSelector": {"matchLabels": {NAMESPACE_LABEL: self.name}}}
+        on_object = {"objectSelector": {"matchLabels": {OBJECT_LABEL: self.name}}}
+        on_probe = {"objectSelector": {"matchLabels": {_PROBE_LABEL: "true"}}}
+        configuration = reference(
+            "admissionregistration.k8s.io/v1", "MutatingWebhookConfiguration", self.name
+        )
+        configuration["webhooks"] = [
+            self._entry("probe", "/no-such-route", "Namespaced") | in_namespace | on_probe,
+            self._entry("namespaced", "/mutate", "Namespaced") | in_namespace,
+            self._entry("cluster", "/mutate", "Cluster") | on_object,
+        ]
+        if not api.find(configuration):
+            api.create(configuration)
+
+    def _entry(self, name: str, route: str, scope: str) -> Object:
+        everything = {"apiGroups": ["*"], "apiVersions": ["*"], "resources": ["*", "*/scale"]}
+        return {
+            "name": f"{name}.testbed.example.com",
+            "clientConfig": {"url": self.url + route, "caBundle": self.certificate.bundle},
+            "rules": [{**everything, "operations": ["CREATE", "UPDATE"], "scope": scope}],
+            "failurePolicy": "Fail",
+            "sideEffects": "NoneOnDryRun",
+            "admissionReviewVersions": ["v1"],
+        }
+
+
+def wait_until_called(api: Api, namespace: str, called: bool = True) -> None:
+    """Waits until the API server has taken in a registration and the namespace's label.
+
+    The probe entry of the registration always fails, so this relies on nothing that the webhook does.
+    """
+    probe = reference("v1", "ConfigMap", "probe", namespace)
+    probe["metadata"]["labels"] = {_PROBE_LABEL: "true"}
+
+    def is_called() -> bool:
+        try:
+            api.create(probe, dry_run=True)
+        except ApiError as error:
+            if "probe.testbed.example.com" in str(error):
+                return True
+            raise
+        return False
+
+    wait_for(lambda: is_called() == called, f"the webhook to be switched in {namespace}")
+
+
+class Webhooks:
+    """A context manager that keeps one process for each distinct policy and list of arguments."""
+
+    def __init__(self, directory: Path) -> None:
+        self._directory = directory
+        self._running: dict[str, Webhook] = {}
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        for webhook in self._running.values():
+            webhook.process.kill()
+
+    def serving(
+        self, policy: Object = DEFAULT_POLICY, kubeconfig: Path | None = None, arguments: Sequence[str] = ()
+    ) -> Webhook:
+        """`policy` is a policy document, which may leave out apiVersion and kind."""
+        if kubeconfig:
+            arguments = [*arguments, "--kubeconfig", str(kubeconfig)]
+        key = hashlib.sha256(canonical([policy, arguments]).encode()).hexdigest()[:10]
+        if key not in self._running:
+            directory = self._directory / f"webhook-{key}-{len(list(self._directory.glob('webhook-*')))}"
+            self._running[key] = Webhook(directory, policy, arguments)
+        return self._running[key]
