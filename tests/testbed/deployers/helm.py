@@ -9,7 +9,7 @@ from tests.testbed.namespace import Namespace
 
 
 class Helm(Deployer):
-    """Client-side, Helm compares a custom resource with the last release only, and so reverts nothing in it."""
+    """Client-side, Helm compares a custom resource with the last release only, so it reverts nothing."""
 
     manager = "helm"
 
