@@ -1,0 +1,82 @@
+"""What goes into the core, and what comes out."""
+
+from dataclasses import dataclass, field
+from enum import StrEnum
+from typing import NamedTuple
+
+from webhook.core.values import Json
+
+
+@dataclass(slots=True)
+class Request:
+    resource: str
+    """`plural.group`; core kinds have no group."""
+    namespace: str
+    name: str
+    user: str
+    new: Json
+    old: Json = None
+    """None for a CREATE."""
+    groups: tuple[str, ...] = ()
+    field_manager: str = ""
+    """Only what the client sent."""
+    subresource: str = ""
+
+
+class Outcome(StrEnum):
+    KEPT = "kept"
+    WARNED = "warned"
+    DENIED = "denied"
+    REPAIRED = "repaired"
+    HELD = "held"
+    ENDED = "ended"
+    PASSED = "passed"
+
+
+class Cause(StrEnum):
+    REVERT = "revert"
+    OVERRIDDEN = "overridden"
+    OWNED = "owned"
+    PINNED = "pinned"
+    RESOLVED = "resolved"
+    REFERENCE_AND_VALUE = "reference-and-value"
+    UNVERIFIED_MANAGER = "unverified-manager"
+    DISPLACED = "displaced"
+    CHANGED = "changed"
+    ADOPTED = "adopted"
+    RETURNED = "returned"
+    OVERWRITTEN = "overwritten"
+    CONDITION = "condition"
+    STALE_REFERENCE = "stale-reference"
+    RELEASED = "released"
+    ALLOWED = "allowed"
+    NO_EVIDENCE = "no-evidence"
+    AMBIGUOUS = "ambiguous"
+    PARENT_REMOVED = "parent-removed"
+    NAME_TAKEN = "name-taken"
+    DAMAGED_HOLDS = "damaged-holds"
+    NO_ROOM = "no-room"
+
+
+class Reason(NamedTuple):
+    """One thing that was done or left. It never holds a value of a Secret."""
+
+    outcome: Outcome
+    cause: Cause
+    rule: str = ""
+    path: str = ""
+    of: str = ""
+    audit: bool = False
+    detail: str = ""
+
+
+@dataclass(slots=True)
+class Decision:
+    result: Json
+    """The object to store. It shares what is unchanged with the request's new object."""
+    writer: str = ""
+    reasons: list[Reason] = field(default_factory=list)
+
+    @property
+    def denied(self) -> bool:
+        return any(reason.outcome is Outcome.DENIED and not reason.audit for reason in self.reasons)

@@ -1,0 +1,189 @@
+"""The decision on one write, stage by stage."""
+
+from webhook.core.conditions import UnknownWorld, World
+from webhook.core.decision import Cause, Decision, Outcome, Reason, Request
+from webhook.core.draft import Draft
+from webhook.core.edits import Edit, commit
+from webhook.core.evidence import refuse_false_claims
+from webhook.core.holds import HELD, IGNORE, RELEASE, encode
+from webhook.core.identity import Style, same_content
+from webhook.core.notes import leave_with_deployer, note
+from webhook.core.owned import protect
+from webhook.core.policy import Basis, Policy, Rule
+from webhook.core.resolved import keep_references, separate
+from webhook.core.reverts import Reverts
+from webhook.core.values import ABSENT, Json, metadata_map
+from webhook.core.write import Write
+
+MAX_ANNOTATION_BYTES = 256 * 1024
+"""The API server's limit on all of an object's annotations, keys and values together."""
+
+_UNKNOWN = UnknownWorld()
+
+
+def decide(request: Request, policy: Policy, world: World = _UNKNOWN) -> Decision:
+    """Decide what to store. The request is left unchanged."""
+    metadata = request.new.get("metadata") or {}
+    labels = metadata.get("labels") or {}
+    deleting = metadata.get("deletionTimestamp") or (request.old or {}).get("metadata", {}).get(
+        "deletionTimestamp"
+    )
+    if deleting or labels.get(IGNORE) == "true" or request.subresource not in ("", "scale"):
+        return Decision(request.new)
+    rules = [
+        rule for rule in policy.rules_for(request.resource) if not rule.scopes or in_scope(rule, request)
+    ]
+    if not rules and request.old is not None:
+        return Decision(request.new)
+
+    write = Write(request, policy, world)
+    holding = [rule for rule in rules if rule.basis is Basis.HOLD]
+    if request.subresource:
+        _scale(write, [rule for rule in holding if rule.scale and not rule.audit])
+    elif request.old is None:
+        _create(write, rules, holding)
+    elif write.damaged:
+        _heal(write, holding)
+    else:
+        _update(write, rules, holding)
+    return _conclude(write)
+
+
+def in_scope(rule: Rule, request: Request) -> bool:
+    """Labels count on either object, as in an objectSelector: a write may be what wipes them."""
+    return any(
+        not any(scope.excludes(request.namespace, request.name, labels) for scope in rule.scopes)
+        for labels in (metadata_map(request.new, "labels"), metadata_map(request.old or {}, "labels"))
+    )
+
+
+def _create(write: Write, rules: list[Rule], holding: list[Rule]) -> None:
+    """A new object holds nothing; Deployments, for one, copy their annotations to ReplicaSets."""
+    if not all(rule.audit for rule in rules or write.policy.rules):
+        _annotate(write, HELD, None)
+        _annotate(write, RELEASE, None)
+    _check_claims(write, holding)
+
+
+def _scale(write: Write, rules: list[Rule]) -> None:
+    """A Scale has no annotations. Ownership moves only while a watch can stand in as evidence."""
+    for rule in rules:
+        if write.is_of(rule) and write.condition(rule):
+            for unit in write.units(rule, write.new):
+                leave_with_deployer(write, rule, unit)
+    _check_claims(write, rules)
+
+
+def _heal(write: Write, holding: list[Rule]) -> None:
+    """With damaged holds nothing is kept. The controller's next change starts them afresh."""
+    if holds := note(write, holding):
+        _annotate(write, HELD, encode(holds))
+    elif write.new_annotations.get(HELD) != write.old_annotations[HELD] and not all(r.audit for r in holding):
+        _annotate(write, HELD, None)
+
+
+def _update(write: Write, rules: list[Rule], holding: list[Rule]) -> None:
+    edits: list[Edit] = []
+    judged = []
+    for rule in rules:
+        if write.is_against(rule):
+            if rule.basis is Basis.HOLD:
+                judged.append(Reverts(write, rule).judge())
+                edits += judged[-1].edits
+            else:
+                edits += protect(write, rule, rules)
+        elif rule.references and rule.references.store == "reference" and write.is_of(rule):
+            edits += keep_references(write, rule, rule.references)
+    if edits:
+        commit(write, edits)
+        write.edited = True
+    for reverts in judged:
+        reverts.settle()
+    for rule in holding:
+        if (
+            rule.references
+            and write.who.style is not Style.ECHO
+            and (write.is_against(rule) or write.is_of(rule))
+        ):
+            separate(write, rule, rule.references)
+
+    if not all(rule.audit for rule in holding):
+        _store_holds(write, holding)
+        _check_claims(write, holding)
+    if RELEASE in write.old_annotations and not all(rule.audit for rule in rules):
+        _carry_release_mark(write)
+
+
+def _store_holds(write: Write, holding: list[Rule]) -> None:
+    stored = write.old_annotations.get(HELD)
+    holds = note(write, holding)
+    if holds == write.holds.by_address:
+        return _annotate(write, HELD, stored if holds else None)
+    _annotate(write, HELD, stored)
+    # Void holds are swept along with a real write, and are never the cause of one.
+    if write.ended or write.renewed or not same_content(write.old, write.result):
+        _annotate(write, HELD, encode(holds))
+
+
+def _check_claims(write: Write, holding: list[Rule]) -> None:
+    trusted = {pattern for rule in holding if write.is_of(rule) for pattern in rule.of_managers.patterns}
+    for rule in holding:
+        if not rule.audit and trusted.isdisjoint(rule.of_managers.patterns):
+            refuse_false_claims(write, rule)
+
+
+def _carry_release_mark(write: Write) -> None:
+    """The mark lasts until a deployer's real write, also across a controller that wipes annotations."""
+    used = Cause.RELEASED in write.ended.values()
+    if write.who.deployer and (write.who.style is not Style.ECHO or used):
+        _annotate(write, RELEASE, None)
+    elif RELEASE not in write.new_annotations and write.who.names:
+        _annotate(write, RELEASE, write.old_annotations[RELEASE])
+
+
+def _annotate(write: Write, key: str, text: str | None) -> None:
+    annotations = metadata_map(write.result, "annotations")
+    if annotations.get(key) != text:
+        draft = Draft(write.result)
+        if text is None and len(annotations) == 1:
+            draft.put(("metadata", "annotations"), ABSENT)
+        else:
+            draft.put(("metadata", "annotations", key), ABSENT if text is None else text)
+        write.result = draft.root
+
+
+def _fits(obj: Json) -> bool:
+    annotations = metadata_map(obj, "annotations")
+    return (
+        sum(len(key.encode()) + len(text.encode()) for key, text in annotations.items())
+        <= MAX_ANNOTATION_BYTES
+    )
+
+
+def _conclude(write: Write) -> Decision:
+    decision = Decision(write.new, write.who.label, write.reasons)
+    if decision.denied:
+        decision.reasons = [reason for reason in write.reasons if reason.outcome is Outcome.DENIED]
+        return decision
+    annotations = metadata_map(write.result, "annotations")
+    if (annotations is not write.new_annotations or HELD in annotations) and not _fits(write.result):
+        no_room = Reason(Outcome.PASSED, Cause.NO_ROOM, path=HELD)
+        _annotate(write, HELD, None)
+        if not _fits(write.result):
+            return Decision(write.new, write.who.label, [no_room])
+        decision.reasons = [reason for reason in write.reasons if reason.outcome is not Outcome.HELD] + [
+            no_room
+        ]
+
+    result = write.result
+    if write.ownership.repaired or (result is not write.new and write.ownership.before):
+        undone = same_content(write.old, result)
+        # An update that is undone entirely never happened. An apply may still have declared something.
+        if undone and write.edited and write.who.style is not Style.APPLY:
+            entries = write.old["metadata"].get("managedFields")
+        else:
+            entries = write.ownership.entries(undone)
+        if entries is not None and entries != result["metadata"].get("managedFields"):
+            result = result | {"metadata": result["metadata"] | {"managedFields": entries}}
+    decision.result = result
+    return decision

@@ -1,0 +1,102 @@
+"""A naming convention that ties a reference (`subnetRefs`) to its resolved value (`subnetIDs`)."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import lru_cache
+from typing import Literal
+
+from webhook.core.pairing import pair
+from webhook.core.values import ABSENT, Json, Location, equal, is_empty, leaves, lookup
+
+
+@dataclass(frozen=True, slots=True)
+class References:
+    suffix: str
+    value_suffixes: tuple[str, ...]
+    name: tuple[str, ...]
+    namespace: tuple[str, ...]
+    store: Literal["value", "reference"]
+    targets: tuple[str, ...]
+
+    def stem(self, key: str) -> str | None:
+        """Return `subnet` for `subnetRef` and `subnetRefs`, and None for a key of another form."""
+        singular = key.removesuffix("s")
+        if singular.endswith(self.suffix) and singular != self.suffix:
+            return singular.removesuffix(self.suffix)
+        return None
+
+    def is_reference(self, key: str, value: Json) -> bool:
+        if self.suffix not in key or self.stem(key) is None:
+            return False
+        first = value[0] if isinstance(value, list) and value else value
+        return lookup(first, self.name) is not ABSENT
+
+    def value_keys(self, key: str, parent: Json) -> list[str]:
+        """Return the keys of `parent` that could hold what the reference `key` resolves to."""
+        names = _value_names(self.stem(key) or "", key.endswith("s"), self.value_suffixes)
+        return [name for name, value in parent.items() if name.lower() in names and not is_empty(value)]
+
+    def find(self, value: Json, location: Location = ()) -> Iterator[tuple[Location, Json, str]]:
+        """Yield each reference at any depth as its parent's location, the parent and its key."""
+        if isinstance(value, dict):
+            for key, item in value.items():
+                if isinstance(item, dict | list):
+                    if self.is_reference(key, item):
+                        yield location, value, key
+                    else:
+                        yield from self.find(item, (*location, key))
+        elif isinstance(value, list):
+            for index, item in enumerate(value):
+                yield from self.find(item, (*location, index))
+
+    def resolves(self, key: str, old: Json, new: Json) -> bool:
+        """Whether `new` has gained the value of the reference `key` in `old`, one for one."""
+        gained = [new[name] for name in self.value_keys(key, new) if is_empty(old.get(name))]
+        if isinstance(old[key], list):
+            return any(not isinstance(value, list) or len(value) == len(old[key]) for value in gained)
+        return bool(gained)
+
+
+@lru_cache(maxsize=1024)
+def _value_names(stem: str, plural: bool, suffixes: tuple[str, ...]) -> frozenset[str]:
+    names = {stem, *(stem + suffix for suffix in suffixes)}
+    if plural:
+        names = {stem, stem + "es", stem.removesuffix("y") + "ies", *(name + "s" for name in names)}
+    return frozenset(name.lower() for name in names)
+
+
+def extends(old: Json, new: Json, references: References | None) -> bool:
+    """Whether `new` only adds to `old`, reorders its lists or resolves its references."""
+    if isinstance(old, dict) and isinstance(new, dict):
+        for key, value in old.items():
+            if not is_empty(new.get(key)):
+                if not is_empty(value) and not extends(value, new[key], references):
+                    return False
+            elif not is_empty(value) and not (
+                references and references.is_reference(key, value) and references.resolves(key, old, new)
+            ):
+                return False
+        return True
+    if isinstance(old, list) and isinstance(new, list):
+        return _extends_list(old, new, references)
+    return equal(old, new)
+
+
+def _extends_list(old: list[Json], new: list[Json], references: References | None) -> bool:
+    pairs = pair(dict(enumerate(old)), dict(enumerate(new)))
+    pairs = {i: j for i, j in pairs.items() if extends(old[i], new[j], references)}
+    taken = set(pairs.values())
+    spare = {j: element for j, element in enumerate(new) if j not in taken}
+    for i, element in enumerate(old):
+        if i not in pairs:
+            match = next((j for j, other in spare.items() if extends(element, other, references)), None)
+            if match is None:
+                return False
+            del spare[match]
+    return not (references and spare and _looks_resolved(old, list(spare.values()), references))
+
+
+def _looks_resolved(old: list[Json], added: list[Json], references: References) -> bool:
+    """A new element with a resolved value is most likely one that Git removed, written back late."""
+    names = {path[-1]: True for path, _ in leaves(added) if path}
+    return any(references.value_keys(key, names) for _, _, key in references.find(old))

@@ -1,0 +1,157 @@
+"""One write under review: the facts that every stage needs, and what the stages have found so far."""
+
+from collections import Counter
+
+import orjson
+
+from webhook.core import holds as annotation
+from webhook.core.conditions import World, holds_true
+from webhook.core.decision import Cause, Outcome, Reason, Request
+from webhook.core.digests import Digests
+from webhook.core.holds import ALLOW, HELD, IGNORE, NO_HOLDS, RELEASE, DamagedHolds, Hold
+from webhook.core.identity import Style, identify
+from webhook.core.ownership import Claim, Manager, Ownership
+from webhook.core.paths import is_within
+from webhook.core.policy import Policy, Rule
+from webhook.core.units import Field, Unit, Walk
+from webhook.core.values import ABSENT, Json, Location, lookup, metadata_map
+
+BUILT_IN_GROUPS = frozenset(
+    [
+        "",
+        "apps",
+        "autoscaling",
+        "batch",
+        "policy",
+        "admissionregistration.k8s.io",
+        "apiextensions.k8s.io",
+        "apiregistration.k8s.io",
+        "certificates.k8s.io",
+        "coordination.k8s.io",
+        "discovery.k8s.io",
+        "events.k8s.io",
+        "flowcontrol.apiserver.k8s.io",
+        "networking.k8s.io",
+        "node.k8s.io",
+        "rbac.authorization.k8s.io",
+        "resource.k8s.io",
+        "scheduling.k8s.io",
+        "storage.k8s.io",
+    ]
+)
+
+
+class Write:
+    def __init__(self, request: Request, policy: Policy, world: World) -> None:
+        self.request = request
+        self.policy = policy
+        self.world = world
+        self.old: Json = request.old or {}
+        self.new: Json = request.new
+        self.result: Json = request.new
+        self.reasons: list[Reason] = []
+        self.built_in = request.resource.partition(".")[2] in BUILT_IN_GROUPS
+        self.digests = Digests((self.old.get("metadata") or {}).get("uid") or "", self.built_in)
+        self.ownership = Ownership(self.old, self.new)
+        self.who = identify(request, policy, self.ownership)
+
+        self.old_annotations = metadata_map(self.old, "annotations")
+        self.new_annotations = metadata_map(self.new, "annotations")
+        self.holds = NO_HOLDS
+        self.damaged = False
+        # Nothing guarded the annotation while the object was ignored.
+        if metadata_map(self.old, "labels").get(IGNORE) != "true":
+            try:
+                self.holds = annotation.decode(self.old_annotations.get(HELD))
+            except DamagedHolds as error:
+                self.damaged = True
+                self.reasons.append(Reason(Outcome.PASSED, Cause.DAMAGED_HOLDS, path=HELD, detail=str(error)))
+
+        self.ended: dict[str, Cause] = {}
+        """Holds that end although their value may stay, by address."""
+        self.renewed: dict[str, Hold] = {}
+        """Holds with a new displaced value, by address."""
+        self.kept: set[str] = set()
+        self.edited = False
+        self._names: dict[int, Counter[str]] = {}
+        self._conditions: dict[Rule, bool | None] = {}
+        self._units: dict[tuple[Rule, int, bool], tuple[Json, list[Unit]]] = {}
+
+    def say(self, outcome: Outcome, cause: Cause, rule: Rule, address: str, detail: str = "") -> None:
+        path = address.removeprefix(".")
+        self.reasons.append(Reason(outcome, cause, rule.name, path, rule.of_label, rule.audit, detail))
+
+    def is_of(self, rule: Rule) -> bool:
+        return not rule.of_names.isdisjoint(self.who.names)
+
+    def is_against(self, rule: Rule) -> bool:
+        return not rule.against_names.isdisjoint(self.who.names) and not self.is_of(rule)
+
+    def condition(self, rule: Rule) -> bool | None:
+        if rule not in self._conditions:
+            self._conditions[rule] = holds_true(rule, self.request, self.world)
+        return self._conditions[rule]
+
+    def units(self, rule: Rule, new: Json, everything: bool = False) -> list[Unit]:
+        """Return a rule's units between the stored object and `new`."""
+        key = (rule, id(new), everything)
+        if key not in self._units:
+            walk = Walk(self.holds, self.digests, rule.references, everything)
+            for path in rule.paths:
+                walk.follow(path, rule.together, self.old, new)
+            self._units[key] = (new, walk.units)
+            if walk.ambiguous and new is self.new and (self.is_of(rule) or self.is_against(rule)):
+                for address in dict.fromkeys(walk.ambiguous):
+                    self.say(Outcome.PASSED, Cause.AMBIGUOUS, rule, address)
+        return self._units[key][1]
+
+    def hold(self, rule: Rule | None, unit: Unit) -> Hold | None:
+        """Return the unit's hold, unless it is void or another rule's controller made it."""
+        hold = self.holds.by_address.get(unit.address)
+        if hold and (rule is None or hold.of in rule.of_names) and hold.stored == self.digests.of(unit.old):
+            return hold
+        return None
+
+    def claim(self, field: Field, new: Json = None) -> Claim:
+        """Locate a field in managedFields. `new` is the object it was found in, if not the incoming one."""
+        if field.old_at is not None and (field.old is not ABSENT or field.new_at is None):
+            return self.ownership.claim(self.old, field.old_at)
+        return self.ownership.claim(self.new if new is None else new, field.new_at or ())
+
+    def names(self, obj: Json, element_at: Location) -> Counter[str]:
+        """Count the names in the list around an element."""
+        elements = lookup(obj, element_at[:-1])
+        if id(elements) not in self._names:
+            named = elements if isinstance(elements, list) else ()
+            self._names[id(elements)] = Counter(str(lookup(element, ("name",))) for element in named)
+        return self._names[id(elements)]
+
+    def is_deployers(self, manager: Manager) -> bool:
+        if manager.subresource or (manager.name == "kubectl" and manager.operation == "Update"):
+            return False
+        return any(writer.deployer for writer in self.policy.recognise("", (), manager.name))
+
+    def own_entry(self) -> Manager:
+        if self.who.style is Style.APPLY:
+            return Manager(self.who.manager, "Apply")
+        return Manager(self.who.manager, "Update", "", self.new.get("apiVersion", ""))
+
+    def released(self, address: str) -> bool:
+        """Whether `fieldkeeper release` has marked this unit, a part of it or a parent."""
+        mark = self.old_annotations.get(RELEASE)
+        if mark is None:
+            return False
+        marked = [annotation.internal(line) for line in mark.splitlines() if line]
+        return ".*" in marked or any(is_within(address, at) or is_within(at, address) for at in marked)
+
+    def allows(self, *names: str) -> bool:
+        return any(name.strip() in names for name in self.new_annotations.get(ALLOW, "").split(","))
+
+    def manifest(self, annotations: dict[str, str]) -> Json:
+        """Return the manifest that the deployer recorded in these annotations, or None."""
+        key = self.who.deployer and self.who.deployer.manifest_annotation
+        try:
+            manifest = orjson.loads(annotations[key]) if key in annotations else None
+        except orjson.JSONDecodeError:
+            return None
+        return manifest if isinstance(manifest, dict) else None
