@@ -1,0 +1,161 @@
+"""A policy's YAML as plain data that remembers its lines, and errors that point at them."""
+
+import codecs
+from collections.abc import Iterable
+from difflib import get_close_matches
+from typing import NamedTuple
+
+import yaml
+
+from webhook.core.values import Json, Location, lookup
+
+MAX_BYTES = 1024 * 1024
+"""What a ConfigMap can hold."""
+MAX_NODES = 200_000
+"""After aliases are expanded; a policy of MAX_BYTES without aliases has fewer."""
+MAX_DEPTH = 32
+
+_TAG = "tag:yaml.org,2002:"
+
+
+class Problem(NamedTuple):
+    line: int
+    rule: str
+    cause: str
+    suggestion: str
+
+
+class PolicyError(ValueError):
+    def __init__(self, source: str, problems: Iterable[Problem]) -> None:
+        self.problems = sorted(set(problems))
+        lines = [
+            f"{source}: line {p.line}: {f'rule {p.rule!r}: ' if p.rule else ''}{p.cause}; {p.suggestion}"
+            for p in self.problems
+        ]
+        super().__init__("\n".join(lines))
+
+
+def suggest(word: str, choices: Iterable[str]) -> str:
+    known = sorted(choices)
+    close = get_close_matches(word.lower(), [choice.lower() for choice in known], n=1)
+    if close:
+        return f"did you mean {next(choice for choice in known if choice.lower() == close[0])!r}?"
+    return f"use one of: {', '.join(known)}"
+
+
+class Document:
+    """Scalars follow YAML 1.2, not PyYAML's 1.1: `on`, `no` and dates stay strings."""
+
+    def __init__(self, content: str | bytes, source: str) -> None:
+        self.source = source
+        self._lines: dict[Location, int] = {}
+        self._found: list[tuple[Location, int | None, str, str]] = []
+        self._nodes = 0
+        self.data: Json = None
+        self.data = self._read(self._compose(self._decode(content)), ())
+        self.check()
+
+    def complain(self, at: Location, cause: str, suggestion: str, line: int | None = None) -> None:
+        self._found.append((at, line, cause, suggestion))
+
+    def check(self) -> None:
+        """Raise all that was complained of."""
+        if self._found:
+            problems = [
+                Problem(line or self._line(at), self._rule(at), *why) for at, line, *why in self._found
+            ]
+            raise PolicyError(self.source, problems)
+
+    def _line(self, at: Location) -> int:
+        return next((self._lines[at[:n]] for n in range(len(at), -1, -1) if at[:n] in self._lines), 1)
+
+    def _rule(self, at: Location) -> str:
+        if len(at) < 2 or at[0] != "rules" or not isinstance(at[1], int):
+            return ""
+        name = lookup(self.data, (*at[:2], "name"))
+        return name if isinstance(name, str) and name else f"#{at[1] + 1}"
+
+    def _refusal(self, line: int, cause: str, suggestion: str) -> PolicyError:
+        return PolicyError(self.source, [Problem(line, "", cause, suggestion)])
+
+    def _decode(self, content: str | bytes) -> str:
+        data = content.encode(errors="replace") if isinstance(content, str) else content
+        if len(data) > MAX_BYTES:
+            raise self._refusal(1, "the policy is larger than 1 MiB", "name several resources in one rule")
+        wide = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
+        try:
+            return data.decode("utf-16" if wide else "utf-8-sig")
+        except UnicodeDecodeError as error:
+            line = data.count(b"\n", 0, error.start) + 1
+            raise self._refusal(line, "the text is not UTF-8", "save it as UTF-8") from None
+
+    def _compose(self, text: str) -> yaml.Node:
+        try:
+            nodes = [node for node in yaml.compose_all(text, yaml.SafeLoader) if node.tag != _TAG + "null"]
+        except yaml.MarkedYAMLError as error:
+            mark = error.problem_mark or error.context_mark
+            cause = f"bad YAML: {error.problem or error.context}"
+            hint = "indent with spaces, and quote a value that starts with * or holds brackets"
+            raise self._refusal(mark.line + 1 if mark else 1, cause, hint) from None
+        except yaml.YAMLError as error:
+            line = text.count("\n", 0, getattr(error, "position", 0)) + 1
+            raise self._refusal(line, "the text has a control character", "remove it") from None
+        except RecursionError:
+            raise self._refusal(1, "the YAML is nested too deeply", "check its brackets") from None
+        if not nodes:
+            raise self._refusal(
+                1, "the policy is empty", "start with apiVersion: fieldkeeper.io/v1 and kind: Policy"
+            )
+        if len(nodes) > 1:
+            raise self._refusal(
+                nodes[1].start_mark.line + 1, "a second document starts", "a policy is one document"
+            )
+        return nodes[0]
+
+    def _read(self, node: yaml.Node, at: Location) -> Json:
+        line = self._lines.setdefault(at, node.start_mark.line + 1)
+        self._nodes += 1
+        if self._nodes > MAX_NODES or len(at) > MAX_DEPTH:
+            raise self._refusal(
+                line, "the YAML is too large or too deep once aliases are expanded", "use fewer"
+            )
+        if isinstance(node, yaml.SequenceNode):
+            return [self._read(item, (*at, index)) for index, item in enumerate(node.value)]
+        if isinstance(node, yaml.MappingNode):
+            return self._mapping(node, at)
+        return _scalar(node)
+
+    def _mapping(self, node: yaml.MappingNode, at: Location) -> dict[str, Json]:
+        own: dict[str, Json] = {}
+        merged: dict[str, Json] = {}
+        for key, value in node.value:
+            line = key.start_mark.line + 1
+            if not isinstance(key, yaml.ScalarNode):
+                self.complain(at, "a key is not plain text", "quote it", line)
+            elif key.tag == _TAG + "merge":
+                bases = self._read(value, (*at, "<<"))
+                for base in bases if isinstance(bases, list) else [bases]:
+                    if not isinstance(base, dict):
+                        raise self._refusal(
+                            line, "<< merges something that is not a mapping", "merge a mapping"
+                        )
+                    merged = base | merged
+            elif key.value in own:
+                hint = f"merge it with the one on line {self._lines[(*at, key.value)]}"
+                self.complain(at, f"duplicate key {key.value!r}", hint, line)
+            else:
+                self._lines[(*at, key.value)] = line
+                own[key.value] = self._read(value, (*at, key.value))
+        return merged | own
+
+
+def _scalar(node: yaml.Node) -> Json:
+    text: str = node.value
+    if node.tag == _TAG + "null":
+        return None
+    if node.tag == _TAG + "bool" and text.lower() in ("true", "false"):
+        return text.lower() == "true"
+    plain = text.removeprefix("-")
+    if node.tag == _TAG + "int" and plain.isdecimal() and len(plain) < 19 and str(int(text)) == text:
+        return int(text)
+    return text

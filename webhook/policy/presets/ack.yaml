@@ -1,0 +1,17 @@
+apiVersion: fieldkeeper.io/v1
+kind: Policy
+description: What ACK resolves, adds and reorders, stored in ACK's form for as long as Git sends the same.
+presets: []
+rules:
+  # A list is held whole, for its order, and element by element, for when Git changes a part of it.
+  - name: spec
+    resources: ["*.services.k8s.aws"]
+    keep: ["spec.**", "spec.**[*]"]
+    of: ack
+    against: gitops
+    # ACK patches with no precondition, so a changed scalar may be an old value that arrives late.
+    holds: additions
+    references:
+      suffix: Ref
+      valueSuffixes: [ARN, ID, Name]
+      store: value

@@ -1,0 +1,38 @@
+apiVersion: fieldkeeper.io/v1
+kind: Policy
+description: Flagger's selector, ports and markers on a Service, and the deployer's labels beside them.
+presets: []
+rules:
+  # Whole, not key by key: Flagger rewrites a selector that has any other key, on every tick.
+  - name: selector
+    resources: [services]
+    keep: [spec.selector]
+    of: flagger
+    against: gitops
+    until: released
+
+  # Flagger labels a Service with the first of these keys that the target's selector has.
+  - name: label
+    resources: [services]
+    keep:
+      - metadata.labels.app
+      - metadata.labels.name
+      - metadata.labels["app.kubernetes.io/name"]
+    of: flagger
+    against: gitops
+    until: released
+
+  - name: ports-and-markers
+    resources: [services]
+    keep:
+      - spec.ports
+      - metadata.annotations["kustomize.toolkit.fluxcd.io/reconcile"]
+      - metadata.annotations["helm.toolkit.fluxcd.io/driftDetection"]
+    of: flagger
+    against: gitops
+
+  - name: deployer-metadata
+    resources: [services]
+    keep: [metadata.labels.*, metadata.annotations.*]
+    of: gitops
+    against: flagger

@@ -1,0 +1,253 @@
+"""Checking and compiling one rule."""
+
+import re
+
+from webhook.core import paths
+from webhook.core.globs import Globs
+from webhook.core.holds import HELD, RELEASE
+from webhook.core.paths import Descend, Elements, Key, Keys, Path, PathError
+from webhook.core.policy import CONTROLLERS, DEPLOYERS, OTHERS, Basis, Exists, Has, Rule, Scope, Writer
+from webhook.core.references import References
+from webhook.core.values import Location
+from webhook.policy.document import Document, suggest
+from webhook.policy.schema import ConditionForm, MatchForm, ReferencesForm, RuleForm, WriterForm
+
+_RESOURCE = re.compile(r"(\*|[a-z][a-z0-9-]*)(\.(\*|[a-z0-9][a-z0-9-]*))*")
+_VERSION = re.compile(r"v\d+((alpha|beta)\d+)?|core")
+_NAME = re.compile(r"[\w][\w./-]{0,126}", re.ASCII)
+_UNREACHABLE = ("mutatingwebhookconfigurations", "validatingwebhookconfigurations")
+_GROUPS = dict.fromkeys(("deployments", "statefulsets", "daemonsets", "replicasets"), "apps") | {
+    "jobs": "batch",
+    "cronjobs": "batch",
+    "ingresses": "networking.k8s.io",
+}
+_CORE = [
+    "services",
+    "configmaps",
+    "secrets",
+    "serviceaccounts",
+    "pods",
+    "namespaces",
+    "nodes",
+    "endpoints",
+    "persistentvolumes",
+    "persistentvolumeclaims",
+    "replicationcontrollers",
+    "resourcequotas",
+    "limitranges",
+    "podtemplates",
+    "events",
+]
+
+_ONLY_WITH_HOLDS = ("hand_back", "holds", "references", "subresource", "unless")
+_ONLY_WITHOUT_HOLDS = ("on", "compare")
+
+
+def compile_path(document: Document, at: Location, text: str) -> Path | None:
+    try:
+        return paths.parse(text)
+    except PathError as error:
+        hint = (
+            "write it with dots, as in spec.selector"
+            if text.startswith(("/", "$", "{"))
+            else error.suggestion
+        )
+        document.complain(at, f"bad path {text!r}: {error.cause}", hint)
+        return None
+
+
+def compile_scope(match: MatchForm) -> Scope:
+    labels = tuple((key, Globs(values)) for key, values in match.labels.items())
+    return Scope(Globs(match.namespaces), Globs(match.exclude_namespaces), Globs(match.names), labels)
+
+
+class RuleCompiler:
+    def __init__(
+        self, document: Document, at: Location, writers: dict[str, Writer], own_writers: dict[str, WriterForm]
+    ) -> None:
+        self._document = document
+        self._at = at
+        self._writers = writers
+        self._own_writers = own_writers
+
+    def compile(self, form: RuleForm, name: str, mode: str, scopes: tuple[Scope, ...] = ()) -> Rule:
+        if not _NAME.fullmatch(name):
+            self._complain(
+                ("name",), "the name is unfit for a metric label", "use letters, digits and hyphens"
+            )
+        for index, resource in enumerate(form.resources):
+            self._check_resource(("resources", index), resource)
+        keep = [self._kept_path(index, text) for index, text in enumerate(form.keep)]
+        kept = tuple(path for path in keep if path)
+        of, against = self._resolve("of", form.of), self._resolve("against", form.against)
+        basis = self._basis(form, of, against)
+        if len(of) >= len(form.of):
+            self._check_options(form, basis)
+        conditions = [self._condition(("while", index), each) for index, each in enumerate(form.while_)]
+        return Rule(
+            name=name,
+            resources=Globs(form.resources),
+            paths=kept,
+            basis=basis,
+            of=of,
+            against=against,
+            of_label=", ".join(form.of),
+            against_label=", ".join(form.against),
+            until=form.until,
+            audit=mode == "audit",
+            action=form.action,
+            scopes=(*scopes, compile_scope(form.match)) if form.match else scopes,
+            together=self._together(form.together, kept) if form.together else 0,
+            conditions=tuple(condition for condition in conditions if condition),
+            hand_back=form.hand_back,
+            additions_only=form.holds == "additions",
+            removals_only=form.on == "removal",
+            references=self._references(form.references) if form.references else None,
+            compare=form.compare,
+            scale=form.subresource == "scale",
+            unless_incoming=tuple(form.unless.incoming),
+            unless_stored=tuple(form.unless.stored),
+        )
+
+    def _complain(self, at: Location, cause: str, suggestion: str) -> None:
+        self._document.complain((*self._at, *at), cause, suggestion)
+
+    def _path(self, at: Location, text: str | None) -> Path | None:
+        return compile_path(self._document, (*self._at, *at), text) if text else None
+
+    def _check_resource(self, at: Location, resource: str) -> None:
+        plural, _, group = resource.partition(".")
+        if not _RESOURCE.fullmatch(resource) or _VERSION.fullmatch(group.partition(".")[0]):
+            hint = "write plural.group in lower case, as in deployments.apps; core kinds have no group"
+        elif plural in _UNREACHABLE:
+            hint = "the API server calls no webhook for webhook configurations"
+        elif not group and plural != "*" and plural not in _CORE:
+            known = [*_CORE, *(f"{name}.{group}" for name, group in _GROUPS.items())]
+            hint = suggest(plural, known)
+            hint = hint if hint.endswith("?") else f"add its group, as in {plural}.example.com"
+        else:
+            return
+        self._complain(at, f"bad resource {resource!r}", hint)
+
+    def _kept_path(self, index: int, text: str) -> Path | None:
+        path = self._path(("keep", index), text)
+        if path is None:
+            return None
+        first, *rest = path.steps
+        if not isinstance(first, Key) or first.name in ("status", "apiVersion", "kind"):
+            cause, hint = "it is never changed, or covers what is not", "start it with spec, data or the like"
+        elif first.name == "metadata" and not (
+            len(rest) == 2
+            and rest[0] in (Key("labels"), Key("annotations"))
+            and isinstance(rest[1], Key | Keys)
+            and rest[1] not in (Key(HELD), Key(RELEASE))
+        ):
+            cause = "of metadata only single labels and annotations can be kept"
+            hint = 'write metadata.labels.* or metadata.labels["example.com/team"]'
+        else:
+            return path
+        self._complain(("keep", index), f"bad path {text!r}: {cause}", hint)
+        return None
+
+    def _resolve(self, key: str, names: list[str]) -> tuple[Writer, ...]:
+        known = [*self._writers, DEPLOYERS, *([OTHERS] if key == "of" else [])]
+        found: list[Writer] = []
+        for index, name in enumerate(names):
+            if name not in known:
+                self._complain((key, index), f"unknown writer {name!r}", suggest(name, set(known)))
+            elif name == OTHERS:
+                found.append(Writer(OTHERS, deployer=True))
+            elif name in self._writers:
+                found.append(self._writers[name])
+            else:
+                found += [writer for writer in self._writers.values() if writer.deployer]
+        return tuple(dict.fromkeys(found))
+
+    def _basis(self, form: RuleForm, of: tuple[Writer, ...], against: tuple[Writer, ...]) -> Basis:
+        if not form.of:
+            return Basis.PIN
+        for writer in of:
+            own = self._own_writers.get(writer.name)
+            by_manager_only = own and not own.role and not (writer.users or writer.groups)
+            if (
+                by_manager_only
+                and not writer.manifest_annotation
+                and any(other.deployer for other in against)
+            ):
+                self._complain(
+                    ("of",),
+                    f"writer {writer.name!r} has only fieldManagers, which anyone can claim",
+                    "give it users, or role: deployer if it is one",
+                )
+            if writer.name == CONTROLLERS:
+                self._complain(
+                    ("of",), f"{CONTROLLERS!r} would let any service account hold fields", "name one"
+                )
+        if against and set(against) <= set(of):
+            self._complain(("against",), "of and against are the same", "to pin a value, leave out `of`")
+        if len({writer.deployer for writer in of}) > 1:
+            self._complain(("of",), "it mixes deployers and controllers", "write one rule for each")
+        return Basis.OWNER if any(writer.deployer for writer in of) else Basis.HOLD
+
+    def _check_options(self, form: RuleForm, basis: Basis) -> None:
+        holding = basis is Basis.HOLD
+        misplaced = [
+            key
+            for key in (_ONLY_WITHOUT_HOLDS if holding else _ONLY_WITH_HOLDS)
+            if key in form.model_fields_set
+        ]
+        if not holding and form.until == "released":
+            misplaced.append("until")
+        for key in misplaced:
+            alias = RuleForm.model_fields[key].alias or key
+            where = "does not apply" if holding else "applies only"
+            self._complain((alias,), f"{alias} {where} where `of` is a controller", "remove it")
+        if form.hand_back and not any(condition.exists for condition in form.while_):
+            self._complain(("handBack",), "nothing would end the hold", "add a while condition with exists")
+        if form.hand_back and (form.together or any("*" in name for name in form.resources)):
+            self._complain(
+                ("handBack",), "it needs named resources and single fields", "remove together and *"
+            )
+        if form.subresource and form.keep != ["spec.replicas"]:
+            self._complain(("keep",), "/scale reaches only spec.replicas", "keep that path alone")
+        if form.subresource and (form.until != "released" or not form.while_):
+            self._complain(
+                ("subresource",), "/scale leaves no hold", "add until: released and a while condition"
+            )
+
+    def _together(self, text: str, kept: tuple[Path, ...]) -> int:
+        prefix = self._path(("together",), text)
+        depth = len(prefix.steps) if prefix else 0
+        for path in kept if prefix else ():
+            rest = path.steps[depth:]
+            if prefix and (path.steps[:depth] != prefix.steps or not rest):
+                self._complain(
+                    ("together",), f"{text!r} is not the start of {path.text!r}", "repeat its start"
+                )
+            elif Descend() in path.steps or Elements(()) in rest:
+                self._complain(
+                    ("together",), "fields that move together need list keys", "replace [*] and **"
+                )
+        return depth
+
+    def _condition(self, at: Location, form: ConditionForm) -> Has | Exists | None:
+        if form.has and not (form.exists or form.name or form.kind or form.namespace):
+            path = self._path((*at, "has"), form.has)
+            return Has(path) if path else None
+        if form.has or not form.exists or not form.name or "*" in form.exists:
+            self._complain(
+                at, "the condition is not complete", "write has: PATH, or exists: RESOURCE with name: PATH"
+            )
+            return None
+        self._check_resource((*at, "exists"), form.exists)
+        names = [self._path((*at, "name", index), text) for index, text in enumerate(form.name)]
+        kind, namespace = self._path((*at, "kind"), form.kind), self._path((*at, "namespace"), form.namespace)
+        return Exists(form.exists, tuple(name for name in names if name), kind, namespace)
+
+    def _references(self, form: ReferencesForm) -> References:
+        for index, resource in enumerate(form.targets):
+            self._check_resource(("references", "targets", index), resource)
+        name, namespace = tuple(form.name.split(".")), tuple(form.namespace.split("."))
+        return References(
+            form.suffix, tuple(form.value_suffixes), name, namespace, form.store, tuple(form.targets)
+        )

@@ -1,0 +1,209 @@
+"""The form of a policy document. The descriptions end up in its JSON Schema."""
+
+from typing import Annotated, Any, Literal
+
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, model_validator
+from pydantic.alias_generators import to_camel
+
+from webhook.core.values import Json, Location, lookup
+from webhook.policy.document import Document, suggest
+
+DEFAULT_PRESETS = ("ack", "flagger", "kapp")
+
+
+def _listed(value: Json) -> Json:
+    return value if isinstance(value, list) else [value]
+
+
+def _text(value: Json) -> Json:
+    """A label or a namespace may well be called 2024 or true."""
+    return str(value).lower() if isinstance(value, int) else value
+
+
+Text = Annotated[str, BeforeValidator(_text), Field(min_length=1)]
+Texts = Annotated[list[Text], BeforeValidator(_listed, json_schema_input_type=str | list[str])]
+Mode = Literal["enforce", "audit"]
+Action = Literal["keep", "warn", "deny"]
+
+
+class _Form(BaseModel):
+    model_config = ConfigDict(extra="forbid", strict=True, alias_generator=to_camel)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _blank_is_unset(cls, data: Json) -> Json:
+        """`rules:` with all of its entries commented out is null."""
+        known = cls.keys()
+        if isinstance(data, dict):
+            return {key: value for key, value in data.items() if value is not None or key not in known}
+        return data
+
+    @classmethod
+    def keys(cls) -> list[str]:
+        return [field.alias or name for name, field in cls.model_fields.items()]
+
+
+class WriterForm(_Form):
+    role: Literal["deployer", "controller"] | None = Field(
+        default=None,
+        description="Deployers are part of `gitops`. Default: controller if it has users or groups.",
+    )
+    users: Texts = Field(default=[], description="Authenticated user names; * matches any text.")
+    groups: Texts = Field(default=[], description="Authenticated groups.")
+    field_managers: Texts = Field(
+        default=[], description="Identify a deployer; for a controller they are evidence only."
+    )
+    owner_kinds: Texts = Field(
+        default=[], description="Kind.group of ownerReferences that mark a controller's objects."
+    )
+    client_side: Literal["replace", "merge"] | None = Field(
+        default=None, description="How a deployer writes when it does not apply server-side."
+    )
+    manifest_annotation: Text | None = Field(
+        default=None, description="Where a deployer records its manifest as JSON."
+    )
+    marks: Texts = Field(default=[], description="Paths that a deployer with no field manager always sends.")
+
+
+class MatchForm(_Form):
+    namespaces: Texts = []
+    exclude_namespaces: Texts = []
+    names: Texts = []
+    labels: dict[str, Texts] = Field(
+        default={}, description='Each label must have one of its values; "*" is any.'
+    )
+
+
+class ConditionForm(_Form):
+    has: Text | None = Field(default=None, description="A path that the object itself must have.")
+    exists: Text | None = Field(
+        default=None, description="A resource, one of whose objects must name this object."
+    )
+    name: Texts = Field(
+        default=[], description="Where that object has the name; the first path present counts."
+    )
+    kind: Text | None = Field(default=None, description="Where it has this object's kind.")
+    namespace: Text | None = Field(
+        default=None, description="Where it has this object's namespace; default: its own."
+    )
+
+
+class ReferencesForm(_Form):
+    suffix: Text = "Ref"
+    value_suffixes: Texts = ["ARN", "ID", "Name"]
+    name: Text = "from.name"
+    namespace: Text = "from.namespace"
+    store: Literal["value", "reference"] = "value"
+    targets: Texts = Field(default=[], description="Resources that references can point at.")
+
+
+class UnlessForm(_Form):
+    incoming: list[Any] = Field(default=[], description="Values from Git that always land.")
+    stored: list[Any] = Field(default=[], description="Stored values that are never kept.")
+
+
+class RuleForm(_Form):
+    name: Text
+    resources: Texts = Field(min_length=1, description="plural.group; core kinds have no group.")
+    keep: Texts = Field(min_length=1, description="Paths. What stands at a path's end is one unit.")
+    of: Texts = Field(default=[], description="Whose fields to keep. Without it, the stored value is pinned.")
+    against: Texts = Field(default=["gitops"], min_length=1, description="Whose writes to correct.")
+    until: Literal["changed", "released"] = "changed"
+    mode: Mode | None = None
+    action: Action = "keep"
+    match: MatchForm | None = None
+    together: Text | None = Field(
+        default=None, description="The start of the path: all below it is one unit."
+    )
+    while_: Annotated[
+        list[ConditionForm],
+        BeforeValidator(_listed, json_schema_input_type=ConditionForm | list[ConditionForm]),
+    ] = Field(
+        default=[], alias="while", description="The rule holds while any of these is true or not known."
+    )
+    hand_back: bool = Field(default=False, description="When `while` fails, write the deployer's value back.")
+    holds: Literal["any", "additions"] = Field(
+        default="any", description="Which controller writes make a hold."
+    )
+    on: Literal["any", "removal"] = Field(
+        default="any", description="Which writes a rule without holds acts on."
+    )
+    compare: Literal["value", "repository"] = "value"
+    references: ReferencesForm | None = None
+    subresource: Literal["scale"] | None = Field(
+        default=None, description="The controller writes through /scale."
+    )
+    unless: UnlessForm = UnlessForm()
+
+
+class PresetForm(_Form):
+    name: Text
+    mode: Mode | None = None
+    action: Action | None = Field(default=None, description="For the preset's rules that pin a value.")
+    match: MatchForm | None = None
+
+
+def _named(value: Json) -> Json:
+    return {"name": value} if isinstance(value, str) else value
+
+
+class PolicyForm(_Form):
+    model_config = ConfigDict(title="fieldkeeper policy")
+
+    api_version: Literal["fieldkeeper.io/v1"]
+    kind: Literal["Policy"]
+    description: str = ""
+    mode: Mode = Field(default="enforce", description="audit reports and changes nothing.")
+    presets: list[Annotated[PresetForm, BeforeValidator(_named, json_schema_input_type=str | PresetForm)]] = [
+        PresetForm(name=name) for name in DEFAULT_PRESETS
+    ]
+    writers: dict[str, WriterForm] = {}
+    rules: list[RuleForm] = []
+
+
+_FORMS: dict[str, type[_Form]] = {
+    "presets": PresetForm,
+    "writers": WriterForm,
+    "rules": RuleForm,
+    "match": MatchForm,
+    "while": ConditionForm,
+    "references": ReferencesForm,
+    "unless": UnlessForm,
+}
+_EXAMPLES = {
+    "apiVersion": "fieldkeeper.io/v1",
+    "kind": "Policy",
+    "name": "my-rule",
+    "resources": "[services]",
+    "keep": '["spec.selector"]',
+}
+_TYPES = {"string_type": "text", "list_type": "a list", "bool_type": "true or false"}
+
+
+def read_form(document: Document) -> PolicyForm:
+    try:
+        return PolicyForm.model_validate(document.data)
+    except ValidationError as error:
+        for found in error.errors():
+            document.complain(found["loc"], *_explain(found["type"], found["loc"], found, document.data))
+        document.check()
+        raise
+
+
+def _explain(kind: str, at: Location, found: Json, data: Json) -> tuple[str, str]:
+    key = next((step for step in reversed(at) if isinstance(step, str)), "the policy")
+    if kind == "extra_forbidden":
+        if len(at) == 1 and lookup(data, ("kind",)) == "ConfigMap":
+            return "this is a ConfigMap, not a policy", "give the document that is inside its data"
+        inside = at[:1] if at[0] == "writers" and len(at) > 1 else at[:-1]
+        form = next((_FORMS[str(step)] for step in reversed(inside) if step in _FORMS), PolicyForm)
+        return f"unknown key {key!r}", suggest(key, form.keys())
+    if kind == "missing":
+        return f"{key!r} is missing", f"add it, as in {key}: {_EXAMPLES.get(key, '...')}"
+    if kind == "literal_error":
+        choices = found["ctx"]["expected"].split("'")[1::2]
+        return f"{key} cannot be {found['input']!r}", suggest(str(found["input"]), choices)
+    if kind in ("too_short", "string_too_short"):
+        return f"{key!r} is empty", "give it a value"
+    expected = _TYPES.get(kind, "a mapping of keys to values")
+    return f"{key} has the wrong type", f"write {expected}"

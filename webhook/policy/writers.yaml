@@ -1,0 +1,72 @@
+apiVersion: fieldkeeper.io/v1
+kind: Policy
+description: The built-in writers. A policy's own `writers` add to them or override them key by key.
+presets: []
+writers:
+  # Deployers go by field manager: Flux impersonates tenants, and `flux diff` runs as a person.
+  flux:
+    role: deployer
+    fieldManagers: [kustomize-controller, helm-controller]
+  argocd:
+    role: deployer
+    fieldManagers: [argocd-controller]
+    # Replace=true is a PUT that names no field manager.
+    users: ["system:serviceaccount:argocd:argocd-application-controller"]
+    manifestAnnotation: kubectl.kubernetes.io/last-applied-configuration
+  applicationset:
+    role: deployer
+    fieldManagers: [argocd-applicationset-controller]
+    users: ["system:serviceaccount:argocd:argocd-applicationset-controller"]
+    clientSide: replace
+  kapp:
+    role: deployer
+    fieldManagers: [kapp]
+    clientSide: replace
+    manifestAnnotation: kapp.k14s.io/original
+    marks:
+      - metadata.labels["kapp.k14s.io/app"]
+      - metadata.annotations["kapp.k14s.io/identity"]
+  helm:
+    role: deployer
+    fieldManagers: [helm]
+    clientSide: merge
+  kubectl:
+    role: deployer
+    fieldManagers: [kubectl, kubectl-client-side-apply, kubectl-last-applied]
+    manifestAnnotation: kubectl.kubernetes.io/last-applied-configuration
+  pulumi:
+    role: deployer
+    fieldManagers: ["pulumi-kubernetes*", pulumi-resource-kubernetes]
+    manifestAnnotation: kubectl.kubernetes.io/last-applied-configuration
+
+  # Controllers go by user, and never in just any namespace: a tenant can name an account as it likes.
+  ack:
+    role: controller
+    users:
+      - system:serviceaccount:ack-system:ack-*
+      - system:serviceaccount:kube-system:ack-*-controller
+    fieldManagers: [controller]
+  flagger:
+    role: controller
+    users:
+      - system:serviceaccount:flagger-system:flagger
+      - system:serviceaccount:flagger:flagger
+      - system:serviceaccount:apisix:flagger
+      - system:serviceaccount:appmesh-system:flagger
+      - system:serviceaccount:gloo-system:flagger
+      - system:serviceaccount:ingress-nginx:flagger
+      - system:serviceaccount:istio-system:flagger
+      - system:serviceaccount:kong-mesh-system:flagger
+      - system:serviceaccount:kube-system:flagger
+      - system:serviceaccount:kuma-system:flagger
+      - system:serviceaccount:linkerd:flagger
+      - system:serviceaccount:osm-system:flagger
+      - system:serviceaccount:projectcontour:flagger
+      - system:serviceaccount:traefik:flagger
+    fieldManagers: [flagger]
+    ownerKinds: [Canary.flagger.app]
+
+  # Every controller in the policy, and these users unless they write as a deployer or with kubectl.
+  controllers:
+    role: controller
+    users: ["system:serviceaccount:*", "system:kube-controller-manager"]
