@@ -1,0 +1,122 @@
+"""Answering one AdmissionReview. Whatever goes wrong inside, the write is allowed unchanged."""
+
+from binascii import b2a_base64
+from dataclasses import dataclass
+
+import orjson
+
+from webhook.admission import wording
+from webhook.admission.patch import make_patch, prove
+from webhook.core.conditions import World
+from webhook.core.decision import Decision, Request
+from webhook.core.merge import decide
+from webhook.core.policy import Policy
+from webhook.core.values import Json
+
+API_VERSION = "admission.k8s.io/v1"
+
+
+class NotAReview(ValueError):
+    """The body is no AdmissionReview, so there is no uid to answer to."""
+
+
+class NotUnderstood(ValueError):
+    pass
+
+
+@dataclass(slots=True)
+class Answer:
+    response: dict[str, Json]
+    request: Request | None = None
+    decision: Decision | None = None
+    dry_run: bool = False
+    error: Exception | None = None
+
+    def encode(self) -> bytes:
+        return orjson.dumps({"apiVersion": API_VERSION, "kind": "AdmissionReview", "response": self.response})
+
+
+def parse_review(body: bytes) -> Json:
+    """Return the review's `request`."""
+    try:
+        review = orjson.loads(body)
+    except orjson.JSONDecodeError as error:
+        raise NotAReview(f"the body is not JSON: {error.msg}" if body else "the body is empty") from None
+    return unwrap(review)
+
+
+def unwrap(review: Json) -> Json:
+    if not isinstance(review, dict) or review.get("kind") != "AdmissionReview":
+        raise NotAReview("the body's kind is not AdmissionReview")
+    if review.get("apiVersion") != API_VERSION:
+        raise NotAReview(f"the AdmissionReview's apiVersion is not {API_VERSION}")
+    asked = review.get("request")
+    if not isinstance(asked, dict) or not isinstance(asked.get("uid"), str) or not asked["uid"]:
+        raise NotAReview("the AdmissionReview has no request with a uid")
+    return asked
+
+
+def read_request(asked: Json) -> Request | None:
+    """Return None for an operation that writes no object."""
+    operation = asked.get("operation")
+    if operation in ("DELETE", "CONNECT"):
+        return None
+    if operation not in ("CREATE", "UPDATE"):
+        raise NotUnderstood("operation is not known")
+    for key in ("resource", "object", "userInfo", *(("oldObject",) if operation == "UPDATE" else ())):
+        if not isinstance(asked.get(key), dict):
+            raise NotUnderstood(f"{key} is missing or not an object")
+    resource, user = asked["resource"], asked["userInfo"]
+    plural, group = resource.get("resource"), resource.get("group")
+    request = Request(
+        f"{plural}.{group}" if group else plural,
+        asked.get("namespace") or "",
+        asked.get("name") or "",
+        user.get("username") or "",
+        asked["object"],
+        asked["oldObject"] if operation == "UPDATE" else None,
+        tuple(user.get("groups") or ()),
+        (asked.get("options") or {}).get("fieldManager") or "",
+        asked.get("subResource") or "",
+    )
+    texts = (request.resource, request.namespace, request.name, request.user, request.field_manager)
+    if set(map(type, texts)) != {str}:
+        raise NotUnderstood("a name is not a string")
+    return request
+
+
+def answer(asked: Json, policy: Policy, world: World) -> Answer:
+    """Answer a review's `request`. Its `object` is used up: the patch is proved on it."""
+    result = Answer({"uid": asked["uid"], "allowed": True}, dry_run=asked.get("dryRun") is True)
+    try:
+        result.request = request = read_request(asked)
+        if request is not None:
+            decision = decide(request, policy, world)
+            result.response |= _respond(request, decision)
+            result.decision = decision
+    except Exception as error:
+        result.error = error
+    return result
+
+
+def _respond(request: Request, decision: Decision) -> dict[str, Json]:
+    response: dict[str, Json] = {}
+    told: dict[str, list[str]] = {}
+    for reason in decision.reasons:
+        if reason.outcome in wording.VISIBLE:
+            told.setdefault(reason.outcome.value, []).append(wording.describe(reason, decision.writer))
+    if told:
+        lines = [line for lines in told.values() for line in lines]
+        response["auditAnnotations"] = {
+            outcome: "; ".join(lines[: wording.MAX_WARNINGS]) for outcome, lines in told.items()
+        }
+        if decision.denied:
+            # Neither 409 nor 422: on those, Flux and kapp can delete the object and create it again.
+            status = {"code": 403, "reason": "Forbidden", "message": wording.denial(lines)}
+            return response | {"allowed": False, "status": status}
+        response["warnings"] = wording.warnings(lines)
+    if decision.result is not request.new and (operations := make_patch(request.new, decision.result)):
+        response["patchType"] = "JSONPatch"
+        response["patch"] = b2a_base64(orjson.dumps(operations), newline=False).decode()
+        prove(operations, request.new, decision.result)
+    return response

@@ -1,0 +1,82 @@
+"""A decision's reasons in words, for warnings, denials, audit annotations and Events."""
+
+import re
+
+from webhook.core.decision import Cause, Outcome, Reason
+from webhook.core.holds import ALLOW
+
+MAX_WARNINGS = 10
+MAX_LENGTH = 380
+"""Past 4,096 characters in all, the API server cuts warnings short and drops the rest."""
+
+CAUSES = {
+    Cause.REVERT: "the write would have reverted it",
+    Cause.OVERRIDDEN: "Git's value is not in effect",
+    Cause.OWNED: "another writer set it",
+    Cause.PINNED: "it is pinned",
+    Cause.RESOLVED: "the reference is stored, not its value",
+    Cause.REFERENCE_AND_VALUE: "a reference and its value cannot both be set",
+    Cause.UNVERIFIED_MANAGER: "the user is not the controller whose field manager it names",
+    Cause.DISPLACED: "the controller displaced the deployer's value",
+    Cause.CHANGED: "Git changed it",
+    Cause.ADOPTED: "Git adopted the stored value",
+    Cause.RETURNED: "it is back at the deployer's value",
+    Cause.OVERWRITTEN: "it was overwritten",
+    Cause.CONDITION: "the rule's condition is not met",
+    Cause.STALE_REFERENCE: "the reference's target has another identifier",
+    Cause.RELEASED: "it was released",
+    Cause.ALLOWED: f"{ALLOW} allows the change",
+    Cause.NO_EVIDENCE: "nothing shows that the controller wrote it",
+    Cause.AMBIGUOUS: "the list's elements cannot be told apart",
+    Cause.PARENT_REMOVED: "what held it was removed",
+    Cause.NAME_TAKEN: "another element now has its name",
+    Cause.DAMAGED_HOLDS: "the annotation is damaged",
+    Cause.NO_ROOM: "the object's annotations have no room for it",
+}
+
+VISIBLE = frozenset((Outcome.KEPT, Outcome.WARNED, Outcome.DENIED, Outcome.REPAIRED))
+"""The outcomes that the client is told of."""
+
+_CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f]")
+_RECREATE = re.compile(r"(immut)(able)", re.IGNORECASE)
+
+
+def describe(reason: Reason, writer: str) -> str:
+    """One line. The API server drops a warning that has a control character."""
+    path = reason.path if len(reason.path) <= 160 else reason.path[:157] + "..."
+    of = f" of {reason.of}" if reason.of else ""
+    if reason.outcome is Outcome.KEPT:
+        text = f"{'would keep' if reason.audit else 'kept'} {path}{of} against {writer}"
+    elif reason.outcome is Outcome.REPAIRED and reason.cause is Cause.REFERENCE_AND_VALUE:
+        text = f"{'would drop' if reason.audit else 'dropped'} {reason.detail} at {path}"
+    elif reason.outcome is Outcome.REPAIRED:
+        text = f"did not credit {path} to field manager {reason.detail}"
+    elif reason.cause is Cause.REFERENCE_AND_VALUE:
+        text = f"the manifest sets both {path} and {reason.detail}"
+    elif reason.outcome is Outcome.DENIED:
+        verb = "would refuse" if reason.audit else "refused"
+        text = f"{verb} a change of {path}{of} by {writer} {reason.detail}".rstrip()
+    elif reason.outcome is Outcome.WARNED:
+        text = f"{writer} changes {path}{of} {reason.detail}".rstrip()
+    elif reason.outcome is Outcome.PASSED:
+        text = f"left {path} as sent"
+    else:
+        text = f"{'holding' if reason.outcome is Outcome.HELD else 'no longer holding'} {path}{of}"
+    if reason.rule:
+        text += f" (rule {reason.rule}{', audit mode' if reason.audit else ''})"
+    text += f": {CAUSES[reason.cause]}"
+    if reason.cause is Cause.PINNED:
+        text += f"; if this is intended, annotate the object with {ALLOW}: {reason.rule}"
+    return text if text.isprintable() else _CONTROL.sub("?", text)
+
+
+def warnings(lines: list[str]) -> list[str]:
+    shown = [f"fieldkeeper: {line}"[:MAX_LENGTH] for line in lines[:MAX_WARNINGS]]
+    if len(lines) > MAX_WARNINGS:
+        shown.append(f"fieldkeeper: and {len(lines) - MAX_WARNINGS} more")
+    return shown
+
+
+def denial(lines: list[str]) -> str:
+    """Flux with `force` deletes an object when an error says "immutable", which a name or an image may."""
+    return _RECREATE.sub(r"\1-\2", "fieldkeeper " + "; ".join(lines[:MAX_WARNINGS]))

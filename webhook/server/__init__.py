@@ -1,0 +1,1 @@
+"""`fieldkeeper serve`: HTTP, TLS and reporting around the admission logic."""
