@@ -159,7 +159,7 @@ scenarios:
       mode: audit
       presets: []
       writers:
-        tuner: {users: ["system:serviceaccount:tuning:*"]}
+        tuner: {users: ["system:serviceaccount:tuning:*"], fieldManagers: [tuner]}
       rules: *rules
     steps:
       - deploy

@@ -1,0 +1,110 @@
+import pytest
+
+from webhook.policy import PolicyError, default_policy, parse_policy, preset_names, preset_text
+
+GOOD = """\
+apiVersion: fieldkeeper.io/v1
+kind: Policy
+presets: [flagger]
+writers:
+  mesh:
+    users: ["system:serviceaccount:mesh:*"]
+rules:
+  - name: weights
+    resources: [virtualservices.networking.istio.io]
+    keep: ["spec.http[name].route[destination.host].weight"]
+    of: mesh
+    against: gitops
+    until: changed
+"""
+PATH = "spec.http[name].route[destination.host].weight"
+
+
+def summary(policy):
+    return [(rule.name, rule.paths, rule.until, rule.of_names) for rule in policy.rules]
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        GOOD.replace("\n", "\r\n"),
+        GOOD.encode("utf-8-sig"),
+        GOOD.encode("utf-16"),
+        "# about\n---\n" + GOOD.replace("changed", "changed  # why") + "---\n",
+        GOOD.replace("[flagger]", "[{name: flagger, mode: enforce}]"),
+        GOOD.replace("    of: mesh", "    <<: {of: mesh, until: released}"),
+        GOOD.replace(f'["{PATH}"]', PATH),
+    ],
+)
+def test_ordinary_spellings(content):
+    assert summary(parse_policy(content)) == summary(parse_policy(GOOD))
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "expected"),
+    [
+        ("until:", "untill:", "line 13: rule 'weights': unknown key 'untill'; did you mean 'until'?"),
+        ("users:", "user:", "line 6: unknown key 'user'; did you mean 'users'?"),
+        (
+            "against: gitops",
+            "of: flagger",
+            "line 12: rule 'weights': duplicate key 'of'; merge it with the one on line 11",
+        ),
+        ("of: mesh", "of: mseh", "line 11: rule 'weights': unknown writer 'mseh'; did you mean 'mesh'?"),
+        ("[flagger]", "[flager]", "line 3: unknown preset 'flager'; did you mean 'flagger'?"),
+        ("[flagger]", "[flagger, flagger]", "listed twice"),
+        ("changed", "change", "line 13: rule 'weights': until cannot be 'change'; did you mean 'changed'?"),
+        ("changed", "no", "until cannot be 'no'"),
+        ("kind: Policy\n", "", "'kind' is missing"),
+        ("[name]", "[0]", "picks an element by position"),
+        ("[name]", "[]", "names no list keys"),
+        ("[name]", "[name", "line 10: rule 'weights': bad path"),
+        (PATH, "spec..x", "bad path"),
+        (PATH, "/spec/x", "write it with dots"),
+        (PATH, "status.x", "never changed"),
+        (PATH, "*", "never changed"),
+        (PATH, "metadata.finalizers", "only single labels and annotations"),
+        (PATH, "metadata.labels.example.com/team", "quote a key"),
+        (PATH, "spec.**.x", "only [*] may follow"),
+        ("virtualservices.networking.istio.io", "Service", "bad resource"),
+        ("virtualservices.networking.istio.io", "deployments", "did you mean 'deployments.apps'?"),
+        ("virtualservices.networking.istio.io", "deployments.v1.apps", "bad resource"),
+        ("users:", "fieldManagers:", "anyone can claim"),
+        ("of: mesh", "of: gitops", "are the same"),
+        ("of: mesh", "of: controllers", "any service account"),
+        ("until: changed", "together: spec.tcp", "is not the start of"),
+        ("until: changed", "handBack: true", "nothing would end the hold"),
+        ("until: changed", "on: removal", "does not apply"),
+        ("until: changed", "while: {exists: canaries.flagger.app}", "not complete"),
+        ("    of:", "\tof:", "line 11: bad YAML"),
+        ("rules:\n", "rules: 3\nx:\n", "rules has the wrong type; write a list"),
+        ("changed\n", "changed\n---\na: b\n", "line 15: a second document"),
+        (GOOD, "", "empty"),
+        (GOOD, "[1]", "wrong type"),
+        (GOOD, "a: \x00", "control character"),
+        (GOOD, "kind: ConfigMap\ndata: {}", "this is a ConfigMap"),
+    ],
+)
+def test_a_bad_policy_is_refused(old, new, expected):
+    with pytest.raises(PolicyError) as refusal:
+        parse_policy(GOOD.replace(old, new))
+    assert expected in str(refusal.value)
+
+
+@pytest.mark.parametrize("name", preset_names())
+def test_a_preset_is_a_policy(name):
+    assert parse_policy(preset_text(name)).rules
+
+
+def test_the_default_presets():
+    assert {rule.name.partition("/")[0] for rule in default_policy().rules} == {"ack", "flagger", "kapp"}
+
+
+def test_an_override_replaces_only_its_own_keys():
+    flagger = parse_policy(GOOD.replace("  mesh:", "  flagger: {users: [me]}\n  mesh:")).writers["flagger"]
+    assert (flagger.users.patterns, flagger.field_managers.patterns) == (("me",), ("flagger",))
+
+
+def test_the_nearest_mode_wins():
+    content = GOOD.replace("until: changed", "mode: enforce") + "mode: audit\n"
+    assert {rule.name for rule in parse_policy(content).rules if not rule.audit} == {"weights"}
