@@ -1,15 +1,16 @@
 """The HTTP routes."""
 
 import asyncio
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 import orjson
 from fastapi import FastAPI
 from fastapi.responses import PlainTextResponse
 from starlette.types import ASGIApp, Receive, Scope, Send
 
-from webhook import logs
+from webhook import logs, metrics
 from webhook.admission.review import NotAReview
+from webhook.server.connection import CLIENT_NAMES
 from webhook.server.reviewer import Reviewer
 
 MAX_BODY_BYTES = 16 * 1024 * 1024
@@ -28,12 +29,22 @@ class _Refusal(Exception):
 class Mutate:
     """POST /mutate, as a plain ASGI application."""
 
-    def __init__(self, reviewer: Reviewer) -> None:
+    def __init__(self, reviewer: Reviewer, clients: Sequence[str] | None) -> None:
         self._reviewer = reviewer
+        self._clients = clients
+
+    def _admit(self, scope: Scope, clients: Sequence[str]) -> None:
+        names = scope["state"].get(CLIENT_NAMES)
+        if names is None:
+            raise _Refusal(401, "a client certificate is required")
+        if clients and not set(names) & set(clients):
+            raise _Refusal(403, "the client certificate has another name")
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         status, headers = 200, [(b"content-type", b"application/json")]
         try:
+            if self._clients is not None:
+                self._admit(scope, self._clients)
             body = await _read(scope, receive)
             if len(body) < _LARGE_BODY_BYTES:
                 reply = self._reviewer.review(body)
@@ -41,6 +52,7 @@ class Mutate:
                 reply = await asyncio.to_thread(self._reviewer.review, body)
         except (NotAReview, _Refusal) as error:
             status, cause = (error.status, error.cause) if isinstance(error, _Refusal) else (400, str(error))
+            metrics.ERRORS.labels("request").inc()
             logs.log("warning", "refused a request", status=status, cause=cause)
             reply = orjson.dumps({"detail": cause})
             if status != 400:  # The rest of the body is unread.
@@ -70,9 +82,14 @@ async def _read(scope: Scope, receive: Receive) -> bytes:
             return b"".join(chunks)
 
 
-def create_app(reviewer: Reviewer, not_ready: Callable[[], list[str]] = list) -> ASGIApp:
-    """`not_ready` lists what the server is still waiting for."""
-    mutate = Mutate(reviewer)
+def create_app(
+    reviewer: Reviewer, not_ready: Callable[[], list[str]] = list, clients: Sequence[str] | None = None
+) -> ASGIApp:
+    """`not_ready` says why the server should get no traffic.
+
+    With `clients`, a review needs a client certificate, and one of these names if there are any.
+    """
+    mutate = Mutate(reviewer, clients)
     api = FastAPI(openapi_url=None, redirect_slashes=False)
     api.add_route("/mutate", mutate, methods=["POST"])  # type: ignore[arg-type]
 
@@ -83,11 +100,7 @@ def create_app(reviewer: Reviewer, not_ready: Callable[[], list[str]] = list) ->
     @api.get("/readyz")
     async def readyz() -> PlainTextResponse:
         waiting = not_ready()
-        return (
-            PlainTextResponse("waiting for " + ", ".join(waiting), 503)
-            if waiting
-            else PlainTextResponse("ok")
-        )
+        return PlainTextResponse("; ".join(waiting), 503) if waiting else PlainTextResponse("ok")
 
     async def app(scope: Scope, receive: Receive, send: Send) -> None:
         # FastAPI's middleware and routing cost more than a merge, so reviews go around them.

@@ -1,7 +1,10 @@
 """The flags of `fieldkeeper serve`."""
 
 import argparse
+import re
+from collections.abc import Sequence
 from dataclasses import dataclass
+from datetime import timedelta
 
 from webhook.logs import LEVELS
 
@@ -15,6 +18,46 @@ class Options:
     tls_key: str | None = None
     kubeconfig: str | None = None
     log_level: str = "info"
+    metrics_port: int | None = None
+    shutdown_delay: int = 0
+    namespace: str | None = None
+    service_account_dir: str = "/var/run/secrets/kubernetes.io/serviceaccount"
+    no_events: bool = False
+    policy_configmap: str | None = None
+    last_good_configmap: str | None = None
+    webhook_configuration: str | None = None
+    ca_secret: str | None = None
+    ca_lifetime: timedelta = timedelta(days=365)
+    leaf_lifetime: timedelta = timedelta(days=7)
+    tls_ca: str | None = None
+    client_ca: str | None = None
+    client_name: Sequence[str] = ()
+
+    @property
+    def needs_cluster(self) -> bool:
+        return bool(self.policy_configmap or self.webhook_configuration)
+
+
+_SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86400}
+_NEEDS = {
+    "tls_cert": "tls_key",
+    "tls_key": "tls_cert",
+    "tls_ca": "webhook_configuration",
+    "ca_secret": "webhook_configuration",
+    "last_good_configmap": "policy_configmap",
+    "client_name": "client_ca",
+}
+_EXCLUDES = {"policy": "policy_configmap", "tls_cert": "ca_secret", "tls_ca": "ca_secret"}
+
+
+def duration(text: str) -> timedelta:
+    if not re.fullmatch(r"(\d{1,6}[smhd])+", text) or not text.strip("0smhd"):
+        raise argparse.ArgumentTypeError(f"{text!r} is not a duration such as 90s, 12h or 7d")
+    return timedelta(seconds=sum(int(n) * _SECONDS[unit] for n, unit in re.findall(r"(\d+)(\w)", text)))
+
+
+def _flag(name: str) -> str:
+    return "--" + name.replace("_", "-")
 
 
 def _port(text: str) -> int:
@@ -42,7 +85,38 @@ def parse(arguments: list[str]) -> Options:
         help="contact this cluster; outside a pod, none is contacted without it",
     )
     add("--log-level", choices=list(LEVELS), help=f"default: {Options.log_level}")
-    options = Options(**vars(parser.parse_args(arguments)))
-    if bool(options.tls_cert) != bool(options.tls_key):
-        parser.error("--tls-cert and --tls-key go together")
-    return options
+    add("--metrics-port", type=_port, metavar="PORT", help="serve /metrics there, in plain HTTP")
+    add(
+        "--shutdown-delay",
+        type=int,
+        metavar="SECONDS",
+        help="after SIGTERM, retire connections for this long",
+    )
+
+    add = parser.add_argument_group("in a cluster").add_argument
+    add("--namespace", help="where the ConfigMaps and the Secret are (default: the pod's or the context's)")
+    add("--policy-configmap", metavar="NAME", help="watch its key policy.yaml")
+    add("--last-good-configmap", metavar="NAME", help="save each good policy in this existing ConfigMap")
+    add(
+        "--webhook-configuration", metavar="NAME", help="keep its rules, match condition and caBundle current"
+    )
+    add("--no-events", action="store_true", help="send no Kubernetes Events")
+    add("--service-account-dir", metavar="DIR", help="where a pod's token is mounted")
+
+    add = parser.add_argument_group("certificates").add_argument
+    add("--ca-secret", metavar="NAME", help="manage a certificate authority in this Secret")
+    add("--ca-lifetime", type=duration, metavar="TIME", help="default: 365d")
+    add("--leaf-lifetime", type=duration, metavar="TIME", help="default: 7d")
+    add("--tls-ca", metavar="FILE", help="add these certificates to caBundle")
+    add("--client-ca", metavar="FILE", help="answer reviews only for clients with a certificate from it")
+    add("--client-name", action="append", metavar="NAME", help="and only with this name; can be repeated")
+
+    given = vars(parser.parse_args(arguments))
+    for name in given:
+        if name in _NEEDS and _NEEDS[name] not in given:
+            parser.error(f"{_flag(name)} needs {_flag(_NEEDS[name])}")
+        if _EXCLUDES.get(name) in given:
+            parser.error(f"{_flag(name)} does not go with {_flag(_EXCLUDES[name])}")
+    if "webhook_configuration" in given and not given.keys() & {"ca_secret", "tls_cert"}:
+        parser.error("--webhook-configuration needs --ca-secret or --tls-cert")
+    return Options(**given)

@@ -1,37 +1,61 @@
 """Starting and stopping the server."""
 
+import socket
+
 import uvicorn
+from prometheus_client import start_http_server
 
 from webhook import __version__, logs
-from webhook.policy import PolicyError, default_policy, load_policy
+from webhook.background import Expected
+from webhook.policy import PolicyError
 from webhook.server.app import create_app
+from webhook.server.connection import Connection
 from webhook.server.options import Options
-from webhook.server.reviewer import Reviewer
-from webhook.tls.certificates import throwaway
-from webhook.tls.serving import BadPair, Serving, read_pair
+from webhook.server.replica import Replica
 
 KEEP_ALIVE_SECONDS = 120
 """The API server keeps idle connections for 90 s, and does not retry a POST that races with our close."""
+CONNECTION_SECONDS = 300
+"""A connection this old closes after its next answer, so that a new replica gets its share."""
+
+
+class _Server(uvicorn.Server):
+    def __init__(self, config: uvicorn.Config, replica: Replica) -> None:
+        super().__init__(config)
+        self._replica = replica
+
+    async def startup(self, sockets: list[socket.socket] | None = None) -> None:
+        await super().startup(sockets)
+        self._replica.start()
+
+    async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
+        self._replica.stop()
+        logs.log("info", "stopping", delay=self.config.timeout_lame_duck)
+        await super().shutdown(sockets)
 
 
 def serve(options: Options) -> int:
     """Run until a signal comes, and return the exit status."""
     logs.configure(options.log_level)
-    serving = Serving()
     try:
-        policy = load_policy(options.policy) if options.policy else default_policy()
-        own = options.tls_cert and options.tls_key and read_pair(options.tls_cert, options.tls_key)
-        serving.use(own or throwaway())
-    except (PolicyError, BadPair, OSError) as error:
+        replica = Replica(options)
+        if options.metrics_port is not None:
+            start_http_server(options.metrics_port, options.host)
+    except (PolicyError, Expected, OSError) as error:
         for line in str(error).splitlines():
             logs.log("error", "cannot start", cause=line)
         return 1
     config = uvicorn.Config(
-        create_app(Reviewer(policy)),
+        create_app(replica.reviewer, replica.not_ready, options.client_name if options.client_ca else None),
         host=options.host,
         port=options.port,
-        ssl_context_factory=lambda *_: serving.context,
+        http=Connection,
+        ssl_context_factory=lambda *_: replica.serving.context,
         timeout_keep_alive=KEEP_ALIVE_SECONDS,
+        limit_connection_max_age=CONNECTION_SECONDS,
+        # Pooled connections outlive a pod's removal from its Service. During the delay each answer
+        # says `Connection: close`, which moves them to the other replicas.
+        timeout_lame_duck=options.shutdown_delay,
         timeout_graceful_shutdown=5,
         lifespan="off",
         ws="none",
@@ -41,8 +65,9 @@ def serve(options: Options) -> int:
         server_header=False,
         date_header=False,
     )
-    logs.log(
-        "info", "starting", version=__version__, host=options.host, port=options.port, rules=len(policy.rules)
-    )
-    uvicorn.Server(config).run()
+    logs.log("info", "starting", version=__version__, host=options.host, port=options.port)
+    try:
+        _Server(config, replica).run()
+    except KeyboardInterrupt:
+        return 130
     return 0

@@ -8,10 +8,11 @@ from contextlib import contextmanager
 from datetime import UTC, datetime
 from pathlib import Path
 
+from webhook.background import Expected
 from webhook.tls.certificates import Pair
 
 
-class BadPair(ValueError):
+class BadPair(Expected):
     pass
 
 
@@ -21,33 +22,48 @@ class Serving:
     Loading into the live context would work too, but a bad pair would then destroy the good one.
     """
 
-    def __init__(self) -> None:
+    def __init__(self, client_authority: bytes | None = None) -> None:
         self.pair: Pair | None = None
+        self.client_authority = client_authority
         self._current: ssl.SSLContext | None = None
-        self.context = self._blank()
+        self.context = _blank(client_authority)
         self.context.sni_callback = self._choose
 
-    def use(self, pair: Pair) -> None:
+    def use(self, pair: Pair, client_authority: bytes | None = None) -> None:
         """Serve a pair from the next handshake on, or raise BadPair and keep the last one."""
-        context = self._blank()
-        try:
-            certificate = pair.certificate
-            with _as_file(pair.cert + b"\n" + pair.key) as path:
-                context.load_cert_chain(path, password="")
-        except (ssl.SSLError, ValueError):
-            raise BadPair("the certificate and key are not a matching, unencrypted PEM pair") from None
-        if not certificate.not_valid_before_utc <= datetime.now(UTC) <= certificate.not_valid_after_utc:
-            raise BadPair("the certificate has expired or is not yet valid")
-        self._current, self.pair = context, pair
-
-    def _blank(self) -> ssl.SSLContext:
-        context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
-        context.minimum_version = ssl.TLSVersion.TLSv1_2
-        return context
+        client_authority = client_authority or self.client_authority
+        self._current = load_context(pair, client_authority)
+        self.pair, self.client_authority = pair, client_authority
 
     def _choose(self, connection: ssl.SSLObject | ssl.SSLSocket, name: str | None, context: object) -> None:
         if self._current is not None:
             connection.context = self._current
+
+
+def _blank(client_authority: bytes | None) -> ssl.SSLContext:
+    context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    context.minimum_version = ssl.TLSVersion.TLSv1_2
+    if client_authority is not None:
+        # Probes have no certificate, so /mutate is what insists on one.
+        context.verify_mode = ssl.CERT_OPTIONAL
+        try:
+            context.load_verify_locations(cadata=client_authority.decode())
+        except (ssl.SSLError, ValueError):
+            raise BadPair("the client CA is not a PEM certificate") from None
+    return context
+
+
+def load_context(pair: Pair, client_authority: bytes | None = None) -> ssl.SSLContext:
+    context = _blank(client_authority)
+    try:
+        certificate = pair.certificate
+        with _as_file(pair.cert + b"\n" + pair.key) as path:
+            context.load_cert_chain(path, password="")
+    except (ssl.SSLError, ValueError):
+        raise BadPair("the certificate and key are not a matching, unencrypted PEM pair") from None
+    if not certificate.not_valid_before_utc <= datetime.now(UTC) <= certificate.not_valid_after_utc:
+        raise BadPair("the certificate has expired or is not yet valid")
+    return context
 
 
 def read_pair(cert: str, key: str) -> Pair:

@@ -1,0 +1,1 @@
+"""Everything that talks to an API server. None of it runs on the request path."""

@@ -1,0 +1,134 @@
+"""A copy in memory of some objects, kept current by list and watch."""
+
+import random
+import threading
+from collections.abc import Callable
+from typing import Generic, TypeVar
+
+from webhook import metrics
+from webhook.background import Complaints
+from webhook.cluster import discovery
+from webhook.cluster.client import ApiError, Client
+from webhook.cluster.discovery import Resource
+from webhook.core.values import Json
+
+Key = tuple[str, str]
+"""Namespace and name."""
+_Kept = TypeVar("_Kept")
+
+WATCH_SECONDS = 25
+"""Each watch is renewed after this long, which bounds how long a silent connection goes unnoticed."""
+
+_RETRY_SECONDS = {401: 5.0, 403: 10.0, 404: 3.0, 410: 0.1, 429: 2.0}
+
+
+def _whole(obj: Json) -> Json:
+    return obj
+
+
+class Watch(Generic[_Kept]):
+    """Keeps what `project` returns for each object, and calls `changed` with its old and new form.
+
+    After any error it lists again: that covers a 410, and an API server restored from a backup.
+    """
+
+    def __init__(
+        self,
+        client: Client,
+        resource: Resource | str,
+        changed: Callable[[Key, _Kept | None, _Kept | None], None] = lambda *_: None,
+        *,
+        namespace: str | None = None,
+        name: str | None = None,
+        project: Callable[[Json], _Kept | None] = _whole,
+        listed: Callable[[], None] = lambda: None,
+        optional: bool = False,
+        seconds: int = WATCH_SECONDS,
+    ) -> None:
+        self.objects: dict[Key, _Kept] = {}
+        self.synced = False
+        """It has listed at least once."""
+        self.up = False
+        self.failure: Exception | None = None
+        self._client, self._resource, self._namespace = client, resource, namespace
+        self._selector = name and f"metadata.name={name}"
+        self._changed, self._project, self._listed = changed, project, listed
+        self._optional, self._seconds = optional, seconds
+        self._stopped = threading.Event()
+        self.label = resource if isinstance(resource, str) else resource.name + (f"/{name}" if name else "")
+        self._set_up(False)
+
+    @property
+    def only(self) -> _Kept | None:
+        """The object of a watch by name."""
+        return next(iter(self.objects.copy().values()), None)
+
+    def start(self) -> None:
+        threading.Thread(target=self._run, daemon=True).start()
+
+    def stop(self) -> None:
+        self._stopped.set()
+        metrics.WATCH_UP.remove(self.label)
+
+    def _set_up(self, up: bool) -> None:
+        self.up = up
+        if not self._stopped.is_set():
+            metrics.WATCH_UP.labels(self.label).set(up)
+
+    def _run(self) -> None:
+        complaints = Complaints("watch", "cannot watch", resource=self.label)
+        while not self._stopped.is_set():
+            try:
+                self._follow()
+            except Exception as error:
+                status = error.status if isinstance(error, ApiError) else 0
+                self.failure = error
+                self._set_up(False)
+                if status != 410 and not (status == 404 and self._optional):
+                    complaints.report(error)
+                self._stopped.wait(_RETRY_SECONDS.get(status, 1.0) * random.uniform(0.7, 1))
+
+    def _follow(self) -> None:
+        resource = self._resource
+        if isinstance(resource, str):
+            resource = discovery.resolve(self._client, resource)
+        path = resource.path(self._namespace)
+        version = self._list(path)
+        while not self._stopped.is_set():
+            query = {"fieldSelector": self._selector, "resourceVersion": version}
+            for event in self._client.watch(path, self._seconds, False, **query):
+                if self._stopped.is_set():
+                    return
+                obj = event["object"]
+                version = obj["metadata"]["resourceVersion"]
+                if event["type"] != "BOOKMARK":
+                    self._put(_key(obj), None if event["type"] == "DELETED" else self._project(obj))
+            self._stopped.wait(0.05)  # A server that ends each watch at once must not make this spin.
+
+    def _list(self, path: str) -> str:
+        gone = set(self.objects)
+        version = ""
+        for page in self._client.pages(path, fieldSelector=self._selector):
+            version = page["metadata"]["resourceVersion"]
+            for obj in page["items"]:
+                gone.discard(_key(obj))
+                self._put(_key(obj), self._project(obj))
+        for key in gone:
+            self._put(key, None)
+        self.synced, self.failure = True, None
+        self._set_up(True)
+        self._listed()
+        return version
+
+    def _put(self, key: Key, new: _Kept | None) -> None:
+        old = self.objects.get(key)
+        if new != old:
+            if new is None:
+                del self.objects[key]
+            else:
+                self.objects[key] = new
+            self._changed(key, old, new)
+
+
+def _key(obj: Json) -> Key:
+    return obj["metadata"].get("namespace", ""), obj["metadata"]["name"]

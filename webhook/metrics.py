@@ -1,0 +1,43 @@
+"""Prometheus metrics. Every label comes from the policy or a closed set, never from a request."""
+
+from prometheus_client import Counter, Gauge, Histogram, disable_created_metrics
+
+disable_created_metrics()  # type: ignore[no-untyped-call]
+
+REVIEWS = Counter("fieldkeeper_reviews", "Reviews answered.", ["result", "dry_run"])
+DURATION = Histogram(
+    "fieldkeeper_review_duration_seconds",
+    "Time from a review's last byte to its answer.",
+    buckets=(0.00025, 0.0005, 0.001, 0.0025, 0.005, 0.01, 0.05, 0.25, 1, 3),
+)
+FIELDS = {
+    outcome: Counter(f"fieldkeeper_fields_{outcome}", description, ["rule", "writer", "mode", "dry_run"])
+    for outcome, description in {
+        "kept": "Units kept against a writer.",
+        "warned": "Changes that drew a warning.",
+        "denied": "Changes that were refused.",
+        "repaired": "References separated from their values, and false claims of a field manager undone.",
+    }.items()
+}
+PASSED = Counter("fieldkeeper_fields_passed", "Units left as sent, and why.", ["rule", "cause"])
+HOLDS_MADE = Counter("fieldkeeper_holds_made", "Holds made, dry runs aside.", ["rule"])
+HOLDS_ENDED = Counter("fieldkeeper_holds_ended", "Holds ended, dry runs aside.", ["rule", "cause"])
+ERRORS = Counter("fieldkeeper_errors", "Errors, none of which refuses a write.", ["kind"])
+EVENTS_DROPPED = Counter("fieldkeeper_events_dropped", "Events left out by the rate limit.")
+POLICY_STATE = Gauge("fieldkeeper_policy_state", "1 for the state that the policy is in.", ["state"])
+CERTIFICATE_EXPIRY = Gauge(
+    "fieldkeeper_certificate_expiry_timestamp_seconds", "When a certificate in use expires.", ["certificate"]
+)
+REGISTRATION_CURRENT = Gauge(
+    "fieldkeeper_registration_current", "0 while the webhook configuration is not as it should be."
+)
+WATCH_UP = Gauge("fieldkeeper_watch_up", "1 while a watch is synced and connected.", ["resource"])
+
+REGISTRATION_CURRENT.set(1)
+for _kind in ("request", "review", "policy", "certificate", "registration", "watch", "event"):
+    ERRORS.labels(_kind)
+
+
+def set_policy_state(state: str) -> None:
+    for each in ("current", "stale", "none"):
+        POLICY_STATE.labels(each).set(each == state)

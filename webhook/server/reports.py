@@ -1,0 +1,82 @@
+"""What is said about each answer: a log line, metrics and Events, all from its decision."""
+
+from webhook import logs, metrics
+from webhook.admission import wording
+from webhook.admission.patch import BadPatch
+from webhook.admission.review import Answer, NotUnderstood
+from webhook.cluster.events import Events
+from webhook.core.decision import Cause, Outcome
+
+_ALARMING = (Cause.DAMAGED_HOLDS, Cause.NO_ROOM, Cause.UNVERIFIED_MANAGER)
+_MAX_LOGGED_REASONS = 50
+_MAX_EVENTS = 3
+_EVENT_REASONS = {
+    Outcome.KEPT: "FieldKept",
+    Outcome.WARNED: "FieldChanged",
+    Outcome.DENIED: "ChangeDenied",
+    Outcome.REPAIRED: "FieldRepaired",
+    Outcome.ENDED: "HoldEnded",
+}
+
+
+def log_answer(answered: Answer, seconds: float) -> None:
+    request, error = answered.request, answered.error
+    reasons = answered.decision.reasons if answered.decision else []
+    if not (error or reasons or logs.enabled("debug")):
+        return
+    fields: dict[str, object] = {"uid": answered.response["uid"], "dryRun": answered.dry_run}
+    if request:
+        fields.update(
+            resource=request.resource, namespace=request.namespace, name=request.name, user=request.user
+        )
+    if error:
+        cause = str(error) if isinstance(error, NotUnderstood | BadPatch) else type(error).__name__
+        return logs.log(
+            "error", "allowed unchanged after an error", **fields, error=cause, trace=logs.trace(error)
+        )
+    level = "warning" if any(r.cause in _ALARMING for r in reasons) else "info" if reasons else "debug"
+    logs.log(
+        level,
+        "reviewed",
+        **fields,
+        writer=answered.decision.writer if answered.decision else "",
+        patched="patch" in answered.response,
+        reasons=[
+            {key: value for key, value in zip(reason._fields, reason, strict=True) if value}
+            for reason in reasons[:_MAX_LOGGED_REASONS]
+        ],
+        microseconds=round(seconds * 1e6),
+    )
+
+
+def count_answer(answered: Answer, seconds: float) -> None:
+    response, dry_run = answered.response, "true" if answered.dry_run else "false"
+    result = "patched" if "patch" in response else "unchanged" if response["allowed"] else "denied"
+    metrics.REVIEWS.labels("error" if answered.error else result, dry_run).inc()
+    metrics.DURATION.observe(seconds)
+    if answered.error:
+        metrics.ERRORS.labels("review").inc()
+    if not answered.decision:
+        return
+    for reason in answered.decision.reasons:
+        if reason.outcome in wording.VISIBLE:
+            mode = "audit" if reason.audit else "enforce"
+            metrics.FIELDS[reason.outcome].labels(reason.rule, answered.decision.writer, mode, dry_run).inc()
+        elif reason.outcome is Outcome.PASSED:
+            metrics.PASSED.labels(reason.rule, reason.cause.value).inc()
+        elif answered.dry_run:
+            continue
+        elif reason.outcome is Outcome.HELD:
+            metrics.HOLDS_MADE.labels(reason.rule).inc()
+        else:
+            metrics.HOLDS_ENDED.labels(reason.rule, reason.cause.value).inc()
+
+
+def announce_answer(events: Events, answered: Answer, seconds: float) -> None:
+    request, decision = answered.request, answered.decision
+    if answered.dry_run or not request or not request.old or not decision:
+        return
+    for reason in [reason for reason in decision.reasons if reason.outcome in _EVENT_REASONS][:_MAX_EVENTS]:
+        routine = reason.outcome in (Outcome.KEPT, Outcome.ENDED) and reason.cause is not Cause.OVERRIDDEN
+        message = wording.describe(reason, decision.writer)
+        events.emit(request.old, _EVENT_REASONS[reason.outcome], message, warning=not routine)
