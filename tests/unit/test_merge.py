@@ -317,3 +317,17 @@ def test_a_patch_that_would_not_apply_is_not_sent(monkeypatch):
     monkeypatch.setattr("webhook.admission.review.make_patch", lambda *_: [{"op": "remove", "path": "/no"}])
     asked = request({"metadata": {}, "spec": {"w": 1}}, {"metadata": {}, "spec": {"w": 2}}, CONTROLLER)
     assert answer(asked, rule_policy("spec.w"), UnknownWorld()).response == {"uid": "7", "allowed": True}
+
+
+def test_a_put_that_carries_the_holds_adopts_nothing():
+    store = fought("spec.x", {"x": 1}, {"x": 2})
+    held = store.held
+    metadata = store.object["metadata"]
+    marked = metadata | {"labels": {"kapp.k14s.io/app": "1"}}
+    identity = {"kapp.k14s.io/identity": "v1"}
+
+    store.send(store.object | {"metadata": marked | {"annotations": identity | {HELD: held}}}, "ci")
+    assert store.answer.decision.writer == "kapp"
+    assert store.held == held
+    store.send(store.object | {"metadata": marked | {"annotations": identity}}, "ci")
+    assert store.held is None

@@ -4,6 +4,7 @@ from enum import Enum
 from typing import NamedTuple
 
 from webhook.core.decision import Request
+from webhook.core.holds import HELD
 from webhook.core.ownership import Manager, Ownership
 from webhook.core.paths import select
 from webhook.core.policy import CONTROLLERS, Policy, Writer
@@ -76,14 +77,17 @@ def _bears_marks(writer: Writer, request: Request) -> bool:
 
 def _style(request: Request, deployer: Writer, ownership: Ownership, active: list[Manager]) -> Style:
     annotations = metadata_map(request.new, "annotations")
+    # No manifest has the stored holds in it, so a PUT that has them was made from the stored object.
+    echoes = HELD in annotations and annotations[HELD] == metadata_map(request.old, "annotations").get(HELD)
+    replace = Style.ECHO if echoes else Style.REPLACE
     if deployer.client_side == "replace" and not request.field_manager:
-        return Style.ECHO if deployer.manifest_annotation in annotations else Style.REPLACE
+        return Style.ECHO if deployer.manifest_annotation in annotations else replace
     if not request.field_manager or _moves_ownership(request, ownership, annotations):
         return Style.ECHO
     applies = Manager(request.field_manager, "Apply") in ownership.incoming
     if applies and not any(m.operation == "Update" and m.name == request.field_manager for m in active):
         return Style.APPLY
-    return Style.REPLACE if deployer.client_side == "replace" else Style.PATCH
+    return replace if deployer.client_side == "replace" else Style.PATCH
 
 
 def _moves_ownership(request: Request, ownership: Ownership, annotations: dict[str, str]) -> bool:
