@@ -60,6 +60,12 @@ class Declared:
         entry = entries.get(write.own_entry())
         return any(subtree(entry, write.claim(field).steps) is not None for field in unit.fields)
 
+    def applied(self, unit: Unit) -> Json:
+        """Return what this deployer's server-side apply declares of the unit."""
+        write = self._write
+        own = write.own_entry()
+        return write.owned(unit, write.new, {own: write.ownership.incoming[own]})
+
     def adopts(self, unit: Unit, hold: Hold | None) -> bool:
         """Whether a write that brings the stored value does so because Git now says it."""
         write = self._write

@@ -10,7 +10,7 @@ from webhook.core.ownership import Manager, subtree
 from webhook.core.policy import Rule
 from webhook.core.references import extends
 from webhook.core.units import Unit
-from webhook.core.values import ABSENT, Json, Location, canonical
+from webhook.core.values import ABSENT, Json, canonical
 from webhook.core.write import Write
 
 _MAX_HAND_BACK_BYTES = 8192
@@ -64,8 +64,7 @@ def note(write: Write, rules: list[Rule]) -> dict[str, Hold]:
 
 def _after_other(write: Write, rule: Rule, unit: Unit, old: Hold | None) -> Hold | Cause | None:
     if unit.address in write.renewed:
-        renewed = write.renewed[unit.address]
-        return renewed._replace(stored=write.digests.of(unit.new))
+        return _seal(write, unit, write.renewed[unit.address])
     if old is None:
         return None
     if unit.address in write.ended:
@@ -98,7 +97,11 @@ def _after_controller(write: Write, rule: Rule, unit: Unit) -> Hold | Cause | No
         write.say(Outcome.HELD, Cause.DISPLACED, rule, unit.address)
         if rule.references:  # Only to start the watches, so that the next apply finds an answer.
             is_stale(rule.references, unit.old, unit.new, write.request.namespace, write.world)
-    return hold._replace(of=of, stored=stored)
+    return _seal(write, unit, hold._replace(of=of))
+
+
+def _seal(write: Write, unit: Unit, hold: Hold) -> Hold:
+    return hold._replace(stored=write.digests.of(write.written(unit, write.result)))
 
 
 def _only_adds(write: Write, rule: Rule, unit: Unit, hold: Hold | None) -> bool:
@@ -128,28 +131,8 @@ def _first_hold(write: Write, rule: Rule, unit: Unit, of: str) -> Hold | None:
         if all(map(is_edit, owners)):
             return Hold(of, "", ()) if rule.until == "released" else None
     hold = displace(write, rule, of, unit.old)
-    if owners and write.built_in and len(unit.fields) == 1 and isinstance(unit.old, dict | list):
-        bare = write.digests.of(_owned_part(write, unit.old, unit.fields[0].old_at or ()))
-        if bare not in hold.displaced:
-            return hold._replace(displaced=(*hold.displaced, bare))
-    return hold
-
-
-def _owned_part(write: Write, value: Json, at: Location) -> Json:
-    """Leave out what the API server filled in, such as a node port: a deployer's PUT lacks it."""
-    claim = write.ownership.claim(write.old, at)
-    owners = write.ownership.owners(claim)
-    if not owners:
-        return ABSENT
-    if not claim.exact or not any(owners.values()):
-        return value
-    if isinstance(value, dict):
-        parts = {key: _owned_part(write, item, (*at, key)) for key, item in value.items()}
-        return {key: part for key, part in parts.items() if part is not ABSENT}
-    if isinstance(value, list):
-        elements = [_owned_part(write, item, (*at, index)) for index, item in enumerate(value)]
-        return [element for element in elements if element is not ABSENT]
-    return value
+    bare = write.digests.of(write.written(unit, write.old))
+    return hold if bare in hold.displaced else hold._replace(displaced=(*hold.displaced, bare))
 
 
 def _appliers(write: Write, rule: Rule, unit: Unit) -> list[Manager]:

@@ -183,6 +183,23 @@ class Ownership:
         return entry | {"subresource": manager.subresource} if manager.subresource else entry
 
 
+def owned_part(value: Json, nodes: list[FieldSet]) -> Json:
+    """Return what these managers' nodes for a value own of it."""
+    if not any(nodes):
+        return value if nodes else ABSENT
+
+    def below(item: Json, step: str | None) -> Json:
+        return item if step is None else owned_part(item, [node[step] for node in nodes if step in node])
+
+    if isinstance(value, dict):
+        parts = {key: below(item, "f:" + key) for key, item in value.items()}
+        return {key: part for key, part in parts.items() if part is not ABSENT}
+    if isinstance(value, list):
+        elements = [below(item, _element_step(nodes, item)) for item in value]
+        return [element for element in elements if element is not ABSENT]
+    return value
+
+
 def _element_step(nodes: list[FieldSet], element: Json) -> str | None:
     if element is ABSENT:
         return None

@@ -3,6 +3,7 @@
 from webhook.core.conditions import is_stale
 from webhook.core.decision import Cause, Outcome
 from webhook.core.declared import Declared, manifest_changed
+from webhook.core.digests import unpack
 from webhook.core.edits import Edit, obstacle, undo
 from webhook.core.evidence import controller_wrote, disown
 from webhook.core.holds import RELEASE, Hold
@@ -104,12 +105,33 @@ class Reverts:
             return False
         if digests.of(unit.new) in hold.displaced:
             return True
+        written = write.written(unit, write.new)
+        if digests.of(written) in hold.displaced:
+            return True
         if not hold.shape or write.who.style is Style.REPLACE or self._in_atomic_list(unit):
             return False
+        # What follows takes the controller's parts for leftovers, which an apply can show they are not.
+        if write.who.style is Style.APPLY:
+            if not digests.marks(self._declared.applied(unit)) <= unpack(hold.shape):
+                return False
+        elif self._only_restores(unit, hold):
+            return True
         return any(
-            digests.of(digests.own_part(unit.new, unit.old, hold.shape, bias)) in hold.displaced
+            digests.of(digests.own_part(value, stored, hold.shape, bias)) in hold.displaced
+            for value, stored in ((unit.new, unit.old), (written, write.written(unit, write.old)))
             for bias in (0.5, 1)
         )
+
+    def _only_restores(self, unit: Unit, hold: Hold) -> bool:
+        """Whether the same manifest as before moves the value towards the displaced one, and nowhere else.
+
+        It falls short where the controller replaced a default, which a patch does not put back.
+        """
+        write, declared = self._write, self._declared
+        if not write.built_in or declared.after is None or not declared.was_declared(unit):
+            return False
+        old, new, shape = write.digests.marks(unit.old), write.digests.marks(unit.new), unpack(hold.shape)
+        return bool(new - old) and new - old <= shape and shape.isdisjoint(old - new)
 
     def _in_atomic_list(self, unit: Unit) -> bool:
         return not self._write.built_in and any(isinstance(step, int) for step in unit.fields[0].new_at or ())

@@ -10,7 +10,7 @@ from webhook.core.decision import Cause, Outcome, Reason, Request
 from webhook.core.digests import Digests
 from webhook.core.holds import ALLOW, HELD, IGNORE, NO_HOLDS, RELEASE, DamagedHolds, Hold
 from webhook.core.identity import Style, identify
-from webhook.core.ownership import Claim, Manager, Ownership
+from webhook.core.ownership import Claim, FieldSet, Manager, Ownership, owned_part
 from webhook.core.paths import is_within
 from webhook.core.policy import Policy, Rule
 from webhook.core.units import Field, Unit, Walk
@@ -108,9 +108,41 @@ class Write:
     def hold(self, rule: Rule | None, unit: Unit) -> Hold | None:
         """Return the unit's hold, unless it is void or another rule's controller made it."""
         hold = self.holds.by_address.get(unit.address)
-        if hold and (rule is None or hold.of in rule.of_names) and hold.stored == self.digests.of(unit.old):
+        if hold is None or (rule is not None and hold.of not in rule.of_names):
+            return None
+        digest = self.digests.of
+        if hold.stored == digest(unit.old) or hold.stored == digest(self.written(unit, self.old)):
             return hold
         return None
+
+    def written(self, unit: Unit, obj: Json) -> Json:
+        """Return a unit's value in the old, new or resulting object, less what the API server filled in.
+
+        Some of that, such as a node port, comes and goes after admission. Nobody owns it.
+        """
+        ownership = self.ownership
+        if not self.built_in:
+            return unit.old if obj is self.old else unit.new
+        state = ownership.before if obj is self.old else ownership.after
+        return self.owned(unit, obj, state)
+
+    def owned(self, unit: Unit, obj: Json, state: dict[Manager, FieldSet]) -> Json:
+        """Return the part of a unit that the managers in `state` own; of a field that none owns, all."""
+        stored = obj is self.old
+
+        def part(value: Json, at: Location | None) -> Json:
+            if not isinstance(value, dict | list):
+                return value
+            claim = self.ownership.claim(obj, at or ())
+            nodes = list(self.ownership.owners(claim, state).values())
+            return owned_part(value, nodes) if claim.exact and nodes else value
+
+        whole = unit.old if stored else unit.new
+        places = [(f.old, f.old_at) if stored else (f.new, f.new_at) for f in unit.fields]
+        if whole is ABSENT or whole is places[0][0]:
+            return part(whole, places[0][1])
+        present = [place for place in places if place[0] is not ABSENT]
+        return {name: part(*place) for name, place in zip(whole, present, strict=True)}
 
     def claim(self, field: Field, new: Json = None) -> Claim:
         """Locate a field in managedFields. `new` is the object it was found in, if not the incoming one."""
