@@ -1,3 +1,5 @@
+import cProfile
+
 import pytest
 
 from tests.unit.store import ACK, Store, policy
@@ -99,3 +101,28 @@ def test_switching_to_the_reference_form_lets_the_reference_land():
     store = ack(git, {"l": [resolved("a", 1)]})
     store.policy = policy(presets=["ack-refs"])
     assert store.deploy(git) == git
+
+
+def grid(size):
+    return [{"row": index % 50, "column": index // 50} for index in range(size)]
+
+
+def many_references(size):
+    return {f"t{index}Ref": ref("a") for index in range(size)}
+
+
+@pytest.mark.parametrize(
+    ("git", "written"),
+    [
+        (lambda n: {"l": grid(n)}, lambda n: {"l": [cell | {"x": 1} for cell in reversed(grid(n))]}),
+        (lambda n: {"m": many_references(n)}, lambda n: {"m": {f"t{i}ARN": "a" for i in range(n)}}),
+        (lambda n: {"l": [many_references(n)]}, lambda n: {"l": [{f"t{i}ARN": "a" for i in range(n)}]}),
+    ],
+)
+def test_work_grows_linearly(git, written):
+    def calls(size):
+        with cProfile.Profile() as profile:
+            ack(git(size), written(size)).deploy(git(size))
+        return sum(entry.callcount for entry in profile.getstats())
+
+    assert calls(800) < 6 * calls(200)

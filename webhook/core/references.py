@@ -3,10 +3,25 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import lru_cache
-from typing import Literal
+from typing import Literal, TypeAlias
 
 from webhook.core.pairing import pair
 from webhook.core.values import ABSENT, Json, Location, equal, is_empty, leaves, lookup
+
+Siblings: TypeAlias = dict[str, set[str]]
+"""Keys that have a value, by their lower case. Made once for a map, however many references it has."""
+
+_SEARCH_BASE, _SEARCH_PER_ELEMENT = 1024, 8
+"""How often unpaired elements are compared before a list counts as ambiguous. It keeps the time linear."""
+
+
+def siblings(*parents: Json) -> Siblings:
+    found: Siblings = {}
+    for parent in parents:
+        for key, value in parent.items():
+            if not is_empty(value):
+                found.setdefault(key.lower(), set()).add(key)
+    return found
 
 
 @dataclass(frozen=True, slots=True)
@@ -31,10 +46,10 @@ class References:
         first = value[0] if isinstance(value, list) and value else value
         return lookup(first, self.name) is not ABSENT
 
-    def value_keys(self, key: str, parent: Json) -> list[str]:
-        """Return the keys of `parent` that could hold what the reference `key` resolves to."""
+    def value_keys(self, key: str, siblings: Siblings) -> list[str]:
+        """Return the keys that could hold what the reference `key` resolves to."""
         names = _value_names(self.stem(key) or "", key.endswith("s"), self.value_suffixes)
-        return [name for name, value in parent.items() if name.lower() in names and not is_empty(value)]
+        return sorted(name for lower in names for name in siblings.get(lower, ()))
 
     def find(self, value: Json, location: Location = ()) -> Iterator[tuple[Location, Json, str]]:
         """Yield each reference at any depth as its parent's location, the parent and its key."""
@@ -49,9 +64,11 @@ class References:
             for index, item in enumerate(value):
                 yield from self.find(item, (*location, index))
 
-    def resolves(self, key: str, old: Json, new: Json) -> bool:
+    def resolves(self, key: str, old: Json, new: Json, in_new: Siblings) -> bool:
         """Whether `new` has gained the value of the reference `key` in `old`, one for one."""
-        gained = [new[name] for name in self.value_keys(key, new) if is_empty(old.get(name))]
+        if not self.is_reference(key, old[key]):
+            return False
+        gained = [new[name] for name in self.value_keys(key, in_new) if is_empty(old.get(name))]
         if isinstance(old[key], list):
             return any(not isinstance(value, list) or len(value) == len(old[key]) for value in gained)
         return bool(gained)
@@ -68,15 +85,16 @@ def _value_names(stem: str, plural: bool, suffixes: tuple[str, ...]) -> frozense
 def extends(old: Json, new: Json, references: References | None) -> bool:
     """Whether `new` only adds to `old`, reorders its lists or resolves its references."""
     if isinstance(old, dict) and isinstance(new, dict):
+        lost = []
         for key, value in old.items():
-            if not is_empty(new.get(key)):
-                if not is_empty(value) and not extends(value, new[key], references):
-                    return False
-            elif not is_empty(value) and not (
-                references and references.is_reference(key, value) and references.resolves(key, old, new)
-            ):
+            if is_empty(value):
+                continue
+            if is_empty(new.get(key)):
+                lost.append(key)
+            elif not extends(value, new[key], references):
                 return False
-        return True
+        in_new = siblings(new) if lost else {}
+        return all(references and references.resolves(key, old, new, in_new) for key in lost)
     if isinstance(old, list) and isinstance(new, list):
         return _extends_list(old, new, references)
     return equal(old, new)
@@ -87,9 +105,11 @@ def _extends_list(old: list[Json], new: list[Json], references: References | Non
     pairs = {i: j for i, j in pairs.items() if extends(old[i], new[j], references)}
     taken = set(pairs.values())
     spare = {j: element for j, element in enumerate(new) if j not in taken}
+    budget = iter(range(_SEARCH_BASE + _SEARCH_PER_ELEMENT * len(old)))
     for i, element in enumerate(old):
         if i not in pairs:
-            match = next((j for j, other in spare.items() if extends(element, other, references)), None)
+            tries = zip(budget, spare, strict=False)
+            match = next((j for _, j in tries if extends(element, spare[j], references)), None)
             if match is None:
                 return False
             del spare[match]
@@ -98,5 +118,5 @@ def _extends_list(old: list[Json], new: list[Json], references: References | Non
 
 def _looks_resolved(old: list[Json], added: list[Json], references: References) -> bool:
     """A new element with a resolved value is most likely one that Git removed, written back late."""
-    names = {path[-1]: True for path, _ in leaves(added) if path}
+    names = siblings({path[-1]: True for path, _ in leaves(added) if path})
     return any(references.value_keys(key, names) for _, _, key in references.find(old))

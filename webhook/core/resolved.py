@@ -1,12 +1,14 @@
 """Never storing a reference beside its resolved value, which the controller would refuse."""
 
+from functools import cache, partial
+
 from webhook.core.decision import Cause, Outcome
 from webhook.core.draft import Draft
 from webhook.core.edits import Edit, obstacle, undo
 from webhook.core.ownership import subtree
 from webhook.core.paths import key_token
 from webhook.core.policy import Rule
-from webhook.core.references import References
+from webhook.core.references import References, Siblings, siblings
 from webhook.core.values import ABSENT, Location, canonical, equal, lookup
 from webhook.core.write import Write
 
@@ -32,20 +34,24 @@ def separate(write: Write, rule: Rule, references: References) -> None:
     """
     result = write.result
     draft = Draft(result)
+    changed = cache(partial(_changed, write))
     for root in {path.leading_keys for path in rule.paths}:
         scope = lookup(result, root)
         if scope is ABSENT or references.suffix.encode() not in canonical(scope):
             continue
+        beside: dict[Location, Siblings] = {}
         for at, parent, key in references.find(scope, root):
-            for value_key in references.value_keys(key, parent):
+            if at not in beside:
+                beside[at] = siblings(parent)
+            for value_key in references.value_keys(key, beside[at]):
                 reference, value = (*at, key), (*at, value_key)
                 address = "".join(f"[{s}]" if isinstance(s, int) else key_token(s) for s in reference)
                 if not write.who.deployer:
                     both_before = all(lookup(write.old, place) is not ABSENT for place in (reference, value))
-                    drop = None if both_before or not _changed(write, value) else value
-                elif not _declares(write, value):
+                    drop = None if both_before or not changed(_up_to_list(value)) else value
+                elif not (changed(_up_to_list(value)) or _owns(write, value)):
                     drop = value
-                elif not _declares(write, reference):
+                elif not (changed(_up_to_list(reference)) or _owns(write, reference)):
                     drop = reference
                 else:
                     write.say(Outcome.WARNED, Cause.REFERENCE_AND_VALUE, rule, address, value_key)
@@ -60,12 +66,15 @@ def separate(write: Write, rule: Rule, references: References) -> None:
     write.result = draft.root
 
 
+def _up_to_list(at: Location) -> Location:
+    """Positions in a list mean nothing, and it is sent whole."""
+    return at[: next((depth for depth, step in enumerate(at) if isinstance(step, int)), len(at))]
+
+
 def _changed(write: Write, at: Location) -> bool:
-    """Compare up to the first list: positions in it mean nothing, and it is sent whole."""
-    whole = at[: next((depth for depth, step in enumerate(at) if isinstance(step, int)), len(at))]
-    return not equal(lookup(write.old, whole), lookup(write.new, whole))
+    return not equal(lookup(write.old, at), lookup(write.new, at))
 
 
-def _declares(write: Write, at: Location) -> bool:
+def _owns(write: Write, at: Location) -> bool:
     entry = write.ownership.incoming.get(write.own_entry())
-    return _changed(write, at) or subtree(entry, write.ownership.claim(write.result, at).steps) is not None
+    return subtree(entry, write.ownership.claim(write.result, at).steps) is not None

@@ -1,5 +1,7 @@
 """Keeping a controller's fields against a deployer: telling a revert from a real change."""
 
+from functools import cached_property
+
 from webhook.core.conditions import is_stale
 from webhook.core.decision import Cause, Outcome
 from webhook.core.declared import Declared, manifest_changed
@@ -190,10 +192,14 @@ class Reverts:
             elif cause is Cause.CHANGED and write.kept and unit.address in write.holds.by_address:
                 self._outlive_change(unit)
 
+    @cached_property
+    def _lists_with_kept(self) -> set[str]:
+        return {at[:end] for at in self._write.kept for end, letter in enumerate(at) if letter == "["}
+
     def _outlive_change(self, unit: Unit) -> None:
         """A list that Git changed, with elements kept inside it, is held again as Git now sends it."""
         write = self._write
-        if isinstance(unit.new, list) and any(at.startswith(unit.address + "[") for at in write.kept):
+        if isinstance(unit.new, list) and unit.address in self._lists_with_kept:
             of = write.holds.by_address[unit.address].of
             write.renewed[unit.address] = displace(write, self._rule, of, unit.new)
             del write.ended[unit.address]

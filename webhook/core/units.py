@@ -10,7 +10,7 @@ from webhook.core.globs import matches
 from webhook.core.holds import HELD, RELEASE, Holds
 from webhook.core.pairing import pair
 from webhook.core.paths import Descend, Elements, Key, Keys, Path, key_of, key_token
-from webhook.core.references import References
+from webhook.core.references import References, siblings
 from webhook.core.values import ABSENT, Json, Location, canonical, equal, lookup
 
 _NEVER = 1000
@@ -171,10 +171,12 @@ class Walk:
     ) -> None:
         """Move each reference and its value out of `names`, into one unit."""
         old, new = field.old, field.new
-        for name in [name for name in names if convention.suffix in name]:
+        candidates = [name for name in names if convention.suffix in name]
+        beside = siblings(old, new) if candidates else {}
+        for name in candidates:
             value = old.get(name) or new.get(name)
             if convention.is_reference(name, value) or (not value and convention.stem(name)):
-                keys = [name, *sorted({*convention.value_keys(name, old), *convention.value_keys(name, new)})]
+                keys = [name, *convention.value_keys(name, beside)]
                 for key in keys:
                     names.pop(key, None)
                 if add:
