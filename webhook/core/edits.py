@@ -59,16 +59,31 @@ def commit(write: Write, edits: list[Edit]) -> None:
             draft.put(edit.at, edit.value)
             if edit.at[-1] == APPEND:
                 appended.setdefault(edit.at[:-1], []).append(edit.field)
-    removals = [edit.at for edit in edits if edit.value is ABSENT]
-    shrinking = {at[:depth] for at in removals for depth in range(len(at))}
-    for at, fields in appended.items():
-        if at not in shrinking:
-            _keep_order(write, draft, at, fields)
-    # From the end, so that no removal moves an element that is still to be found.
-    for at in sorted(removals, key=lambda at: [(isinstance(step, int), step) for step in at], reverse=True):
-        draft.put(at, ABSENT)
+    removals = {edit.at: edit.field for edit in edits if edit.value is ABSENT}
+    emptied = []
+    # From the end and from the inside, so that no removal moves an element that is still to be found.
+    for at in sorted([*removals, *appended], key=lambda at: [(type(s) is int, s) for s in at], reverse=True):
+        if at in removals:
+            emptied += _remove(draft, at, removals[at].old_missing)
+        else:
+            _keep_order(write, draft, at, appended[at])
     write.result = draft.root
     _repair_ownership(write, edits)
+    for at in emptied:
+        if (claim := write.ownership.claim(write.new, at)).exact:
+            write.ownership.restore(claim)
+
+
+def _remove(draft: Draft, at: Location, new_parents: int) -> list[Location]:
+    """Remove a field, and return the parents that go with it: the stored object lacks them too."""
+    draft.put(at, ABSENT)
+    emptied = []
+    for parent in (at[:-up] for up in range(1, min(new_parents + 1, len(at)))):
+        if lookup(draft.root, parent):
+            break
+        draft.put(parent, ABSENT)
+        emptied.append(parent)
+    return emptied
 
 
 def _outermost(edits: list[Edit]) -> list[Edit]:
