@@ -5,7 +5,7 @@ from functools import cached_property
 from webhook.core.digests import unpack
 from webhook.core.holds import Hold
 from webhook.core.identity import Style
-from webhook.core.ownership import subtree
+from webhook.core.ownership import Manager, subtree
 from webhook.core.policy import Rule
 from webhook.core.units import Unit
 from webhook.core.values import ABSENT, Json, equal
@@ -70,6 +70,8 @@ class Declared:
         """Whether a write that brings the stored value does so because Git now says it."""
         write = self._write
         style = write.who.style
+        if hold and write.who.manager not in hold.appliers and self._still_applied(hold):
+            return False
         if style is Style.APPLY:
             return hold is not None and (write.digests.absent(unit.old) or self.applies(unit))
         if style is Style.REPLACE:
@@ -79,6 +81,10 @@ class Declared:
                 return equal(self.after.get(unit.address, ABSENT), unit.old)
             return self.changed(unit)
         return style is Style.PATCH and hold is not None and self._would_have_reverted(unit, hold)
+
+    def _still_applied(self, hold: Hold) -> bool:
+        """That one deployer lacks a deleted field says nothing of the manifest of another."""
+        return any(Manager(name, "Apply") in self._write.ownership.incoming for name in hold.appliers)
 
     def _would_have_reverted(self, unit: Unit, hold: Hold) -> bool:
         """Helm records no manifest on the object, but on a built-in kind it resets all that it declares."""

@@ -34,6 +34,8 @@ class Hold(NamedTuple):
     """How many of the field's parents the controller made, and so may be made again."""
     value: Json = ABSENT
     """The displaced value itself, only where it must be handed back."""
+    appliers: tuple[str, ...] = ()
+    """Who applied a field that the controller deleted, which managedFields can no longer show."""
 
 
 class Holds:
@@ -84,8 +86,10 @@ def _hold(entry: Json) -> Hold:
     match entry:
         case {"of": str(of), "stored": str(stored), "displaced": list(displaced)}:
             shape, created = entry.get("shape", ""), entry.get("created", 0)
-            if isinstance(shape, str) and type(created) is int and all(type(d) is str for d in displaced):
-                return Hold(of, stored, tuple(displaced), shape, created, entry.get("value", ABSENT))
+            value, appliers = entry.get("value", ABSENT), entry.get("appliers", [])
+            texts = type(appliers) is list and all(type(t) is str for t in (shape, *displaced, *appliers))
+            if texts and type(created) is int:
+                return Hold(of, stored, tuple(displaced), shape, created, value, tuple(appliers))
     raise DamagedHolds("a hold lacks a field or has one of the wrong type")
 
 
@@ -100,7 +104,7 @@ def encode(holds: Mapping[str, Hold]) -> str | None:
     entries = {}
     for address, hold in holds.items():
         entry = {"of": hold.of, "stored": hold.stored, "displaced": hold.displaced}
-        optional: dict[str, Json] = {"shape": hold.shape, "created": hold.created}
+        optional: dict[str, Json] = {"shape": hold.shape, "created": hold.created, "appliers": hold.appliers}
         optional = {key: value for key, value in optional.items() if value}
         if hold.value is not ABSENT:
             optional["value"] = hold.value

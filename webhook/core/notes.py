@@ -97,7 +97,8 @@ def _after_controller(write: Write, rule: Rule, unit: Unit) -> Hold | Cause | No
         write.say(Outcome.HELD, Cause.DISPLACED, rule, unit.address)
         if rule.references:  # Only to start the watches, so that the next apply finds an answer.
             is_stale(rule.references, unit.old, unit.new, write.request.namespace, write.world)
-    return _seal(write, unit, hold._replace(of=of))
+    appliers = _appliers(write, rule, unit) if digests.absent(unit.new) else []
+    return _seal(write, unit, hold._replace(of=of, appliers=tuple(sorted(m.name for m in appliers))))
 
 
 def _seal(write: Write, unit: Unit, hold: Hold) -> Hold:
