@@ -26,6 +26,13 @@ def test_holds(scenario: Scenario, deployer: str, namespace: Namespace, webhooks
     Player(scenario, deployer, namespace, webhooks).play()
 
 
+@under(lambda scenario: scenario.deployers[-1:])
+def test_holds_behind_the_match_condition(
+    scenario: Scenario, deployer: str, namespace: Namespace, webhooks: Webhooks
+) -> None:
+    Player(scenario, deployer, namespace, webhooks, matched=True).play()
+
+
 @under(lambda scenario: scenario.fought_under)
 def test_fails_without_the_webhook(scenario: Scenario, deployer: str, namespace: Namespace) -> None:
     with pytest.raises((UnmetError, BothSetError)):

@@ -72,13 +72,13 @@ class ControlPlane:
 
     def _start_etcd(self) -> None:
         etcd = tools.find("etcd")
-        self._etcd_url, peer = (f"http://127.0.0.1:{free_port()}" for _ in range(2))
+        self.etcd_url, peer = (f"http://127.0.0.1:{free_port()}" for _ in range(2))
         usage = subprocess.run([etcd, "--help"], capture_output=True, text=True, check=False)
         command = [
             etcd,
             f"--data-dir={self.directory / 'etcd'}",
-            f"--listen-client-urls={self._etcd_url}",
-            f"--advertise-client-urls={self._etcd_url}",
+            f"--listen-client-urls={self.etcd_url}",
+            f"--advertise-client-urls={self.etcd_url}",
             f"--listen-peer-urls={peer}",
             f"--initial-advertise-peer-urls={peer}",
             f"--initial-cluster=default={peer}",
@@ -87,7 +87,7 @@ class ControlPlane:
             command.append("--unsafe-no-fsync")
         process = Process(command, self.directory / "etcd.log")
         self._cleanup.callback(process.kill)
-        with httpx.Client(base_url=self._etcd_url, trust_env=False) as http:
+        with httpx.Client(base_url=self.etcd_url, trust_env=False) as http:
             process.wait_until(lambda: answers(http, "/health"))
 
     def start_api_server(self) -> None:
@@ -96,7 +96,7 @@ class ControlPlane:
         tokens.write_text(f"{self._token},admin,admin,system:masters\n")
         command = [
             tools.find("kube-apiserver"),
-            f"--etcd-servers={self._etcd_url}",
+            f"--etcd-servers={self.etcd_url}",
             "--bind-address=127.0.0.1",
             "--advertise-address=127.0.0.1",
             f"--secure-port={self.port}",

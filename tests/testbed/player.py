@@ -29,7 +29,12 @@ class Player:
     """With `webhooks=None` it plays with no webhook, and does not look for warnings."""
 
     def __init__(
-        self, scenario: Scenario, deployer: str, namespace: Namespace, webhooks: Webhooks | None
+        self,
+        scenario: Scenario,
+        deployer: str,
+        namespace: Namespace,
+        webhooks: Webhooks | None,
+        matched: bool = False,
     ) -> None:
         self.scenario = scenario
         self.namespace = namespace
@@ -37,6 +42,7 @@ class Player:
         self.git = scenario.git
         self._under = deployer
         self._webhooks = webhooks
+        self._matched = matched
         self._deployers: dict[str, Deployer] = {}
         self._context = {f"{obj['kind']}/{obj['metadata']['name']}": obj for obj in scenario.context}
         settings = {None: scenario.controller, **scenario.controllers}
@@ -135,7 +141,8 @@ class Player:
     def _switch_webhook(self, on: bool) -> None:
         if self._webhooks:
             kubeconfig = self.namespace.plane.kubeconfig if self.scenario.watches else None
-            self.namespace.use(self._webhooks.serving(self.scenario.policy, kubeconfig) if on else None)
+            webhook = self._webhooks.serving(self.scenario.policy, kubeconfig) if on else None
+            self.namespace.use(webhook.behind_match_condition() if webhook and self._matched else webhook)
 
     def _check_quiet(self, step: Step, outcome: Outcome, first: bool) -> None:
         change = merge_patch(content(outcome.before), content(outcome.after)) if outcome.before else None

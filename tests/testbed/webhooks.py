@@ -1,7 +1,9 @@
 """Runs the webhook, and registers it with an API server."""
 
+import copy
 import hashlib
 import json
+import os
 import sys
 from collections.abc import Sequence
 from pathlib import Path
@@ -16,6 +18,8 @@ from tests.testbed.certificates import Certificate
 from tests.testbed.control_plane import answers
 from tests.testbed.documents import Object, canonical
 from tests.testbed.processes import Process, free_port, wait_for
+from webhook.cluster import traffic
+from webhook.policy import load_policy
 
 DEFAULT_POLICY = {"presets": ["ack", "flagger", "kapp"]}
 
@@ -32,7 +36,8 @@ class Webhook:
         directory.mkdir(parents=True)
         self.name = directory.name
         self.certificate = Certificate(directory)
-        policy_file = directory / "policy.yaml"
+        self._conditions: list[Object] = []
+        self.policy_file = policy_file = directory / "policy.yaml"
         document = {"apiVersion": "fieldkeeper.io/v1", "kind": "Policy", **policy}
         policy_file.write_text(yaml.safe_dump(document, sort_keys=False))
         port = free_port()
@@ -40,9 +45,19 @@ class Webhook:
         command = [sys.executable, "-m", "webhook", "serve", "--policy", policy_file]
         command += ["--host", "127.0.0.1", "--port", port]
         command += ["--tls-cert", self.certificate.cert, "--tls-key", self.certificate.key, *arguments]
-        self.process = Process(command, directory / "webhook.log", cwd=REPOSITORY)
+        # Where the tests themselves run in a pod, the webhook must not take that cluster for its own.
+        env = {key: value for key, value in os.environ.items() if not key.startswith("KUBERNETES_")}
+        self.process = Process(command, directory / "webhook.log", cwd=REPOSITORY, env=env)
         with self.client() as http:
             self.process.wait_until(lambda: answers(http, "/readyz"))
+
+    def behind_match_condition(self) -> "Webhook":
+        """The same process, sent only the writes that its own registration would ask for."""
+        twin = copy.copy(self)
+        twin.name += "-matched"
+        named, _ = traffic.plan(load_policy(self.policy_file), [])
+        twin._conditions = [{"name": "fieldkeeper", "expression": named.condition}]
+        return twin
 
     def client(self) -> httpx.Client:
         return httpx.Client(base_url=self.url, verify=self.certificate.trust(), trust_env=False)
@@ -74,6 +89,7 @@ class Webhook:
             "name": f"{name}.testbed.example.com",
             "clientConfig": {"url": self.url + route, "caBundle": self.certificate.bundle},
             "rules": [{**everything, "operations": ["CREATE", "UPDATE"], "scope": scope}],
+            "matchConditions": [] if name == "probe" else self._conditions,
             "failurePolicy": "Fail",
             "sideEffects": "NoneOnDryRun",
             "admissionReviewVersions": ["v1"],

@@ -1,0 +1,34 @@
+"""What is registered for a policy. The conditions themselves are evaluated in the cluster tests."""
+
+from tests.unit.store import policy, rule_policy
+from webhook.cluster.traffic import plan
+from webhook.policy import default_policy
+
+GROUPS = ["", "apps", "ecs.services.k8s.aws", "s3.services.k8s.aws", "other.k8s.aws"]
+
+
+def registered(traffic):
+    return {rule["apiGroups"][0]: rule["resources"] for rule in traffic.rules}
+
+
+def test_the_default_presets():
+    named, labelled = plan(default_policy(), GROUPS)
+    ack = {group: ["*"] for group in ("ecs.services.k8s.aws", "s3.services.k8s.aws", "services.k8s.aws")}
+    assert registered(named).items() >= {"": ["services"], **ack}.items()
+    assert "other.k8s.aws" not in registered(named)
+    assert (registered(labelled), labelled.label_keys) == ({"*": ["*"]}, ("kapp.k14s.io/app",))
+
+
+def test_an_empty_policy_registers_nothing():
+    assert [traffic.rules for traffic in plan(policy(), GROUPS)] == [[], []]
+
+
+def test_a_wildcard_in_the_group():
+    assert registered(plan(rule_policy("spec.x", resource="things.*.aws"), GROUPS)[0]) == {
+        group: ["things"] for group in GROUPS[2:]
+    }
+
+
+def test_a_condition_that_would_be_too_long_lets_everything_through():
+    rules = [{"name": f"r{n}", "resources": [f"r{n}.example.com"], "keep": ["spec.x"]} for n in range(500)]
+    assert plan(policy(rules=rules), GROUPS)[0].condition == "true"
