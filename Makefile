@@ -4,7 +4,7 @@ BIN := $(VENV)/bin
 # Each worker runs a control plane of its own.
 WORKERS ?= 2
 
-.PHONY: test demo lint
+.PHONY: test demo lint image-test
 
 test: $(VENV)/.installed
 	$(BIN)/python -m pytest -n $(WORKERS) $(ARGS)
@@ -12,6 +12,10 @@ test: $(VENV)/.installed
 # `make demo ARGS=--keep` leaves the API server and the webhook running.
 demo: $(VENV)/.installed
 	$(BIN)/python -m tests.demo $(ARGS)
+
+# With Docker, or else buildah. Where no base image can be pulled: `make image-test ARGS=--bootstrap=bookworm`.
+image-test: $(VENV)/.installed
+	$(BIN)/python -m tests.image $(ARGS)
 
 lint: $(VENV)/.installed
 	$(BIN)/ruff check .
