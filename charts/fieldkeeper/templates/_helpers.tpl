@@ -1,0 +1,73 @@
+{{- define "fieldkeeper.name" -}}
+{{- default .Chart.Name .Values.nameOverride | trunc 63 | trimSuffix "-" }}
+{{- end }}
+
+{{- /* At most 50 characters, so that "NAME.NAMESPACE.svc" and the suffixed names stay valid and distinct. */}}
+{{- define "fieldkeeper.fullname" -}}
+{{- $name := include "fieldkeeper.name" . }}
+{{- $derived := ternary .Release.Name (printf "%s-%s" .Release.Name $name) (contains $name .Release.Name) }}
+{{- default $derived .Values.fullnameOverride | trunc 50 | trimSuffix "-" }}
+{{- end }}
+
+{{- define "fieldkeeper.selectorLabels" -}}
+app.kubernetes.io/name: {{ include "fieldkeeper.name" . | quote }}
+app.kubernetes.io/instance: {{ .Release.Name | quote }}
+{{- end }}
+
+{{- /* Takes (list ROOT EXTRA_LABELS). The selector's labels cannot be overridden. */}}
+{{- define "fieldkeeper.labelsWith" -}}
+{{- $root := first . }}
+{{- $standard := dict "app.kubernetes.io/version" $root.Chart.AppVersion "app.kubernetes.io/managed-by" $root.Release.Service }}
+{{- $selector := include "fieldkeeper.selectorLabels" $root | fromYaml }}
+{{- merge $selector (last . | default dict) ($root.Values.commonLabels | default dict) $standard | toYaml }}
+{{- end }}
+
+{{- define "fieldkeeper.labels" -}}
+{{- $chart := printf "%s-%s" .Chart.Name .Chart.Version | replace "+" "_" | trunc 63 | trimAll "-_." }}
+{{- include "fieldkeeper.labelsWith" (list . (dict "helm.sh/chart" $chart)) }}
+{{- end }}
+
+{{- /* Takes (list ROOT NAME_SUFFIX). */}}
+{{- define "fieldkeeper.metadata" -}}
+{{- $root := first . -}}
+name: {{ include "fieldkeeper.fullname" $root }}{{ last . }}
+namespace: {{ $root.Release.Namespace | quote }}
+labels:
+  {{- include "fieldkeeper.labels" $root | nindent 2 }}
+{{- end }}
+
+{{- define "fieldkeeper.serviceAccount" -}}
+{{- if .Values.serviceAccount.create }}
+{{- default (include "fieldkeeper.fullname" .) .Values.serviceAccount.name }}
+{{- else }}
+{{- required "serviceAccount.create is false, so set serviceAccount.name" .Values.serviceAccount.name }}
+{{- end }}
+{{- end }}
+
+{{- define "fieldkeeper.policyConfigMap" -}}
+{{- default (printf "%s-policy" (include "fieldkeeper.fullname" .)) .Values.existingPolicyConfigMap }}
+{{- end }}
+
+{{- /* The Secret to mount; empty when certificates are self-managed. */}}
+{{- define "fieldkeeper.tlsSecret" -}}
+{{- if eq .Values.tls.mode "certManager" }}
+{{- include "fieldkeeper.fullname" . }}-tls
+{{- else if eq .Values.tls.mode "existingSecret" }}
+{{- required "tls.mode is existingSecret, so set tls.existingSecret.name" .Values.tls.existingSecret.name }}
+{{- end }}
+{{- end }}
+
+{{- define "fieldkeeper.image" -}}
+{{- with .Values.image }}
+{{- if .digest }}{{ .repository }}@{{ .digest }}{{ else }}{{ .repository }}:{{ default $.Chart.AppVersion .tag }}{{ end }}
+{{- end }}
+{{- end }}
+
+{{- /* Takes (list USER_SELECTOR EXTRA_EXPRESSIONS), and adds the ignore label. */}}
+{{- define "fieldkeeper.selector" -}}
+{{- $user := first . | default dict }}
+{{- $ignore := dict "key" "fieldkeeper.io/ignore" "operator" "NotIn" "values" (list "true") }}
+{{- $selector := dict "matchExpressions" (concat (last .) (list $ignore) ($user.matchExpressions | default list)) }}
+{{- with $user.matchLabels }}{{ $_ := set $selector "matchLabels" . }}{{ end }}
+{{- toYaml $selector }}
+{{- end }}

@@ -1,0 +1,162 @@
+image:
+  # No image is published: build one, push it, and name it here.
+  repository: fieldkeeper
+  # Default: the chart's appVersion.
+  tag: ""
+  # sha256:...; wins over the tag.
+  digest: ""
+  pullPolicy: IfNotPresent
+imagePullSecrets: []
+
+# The policy document, without apiVersion and kind. A change takes effect without a restart.
+policy:
+  # audit reports and changes nothing.
+  mode: enforce
+  presets: [ack, flagger, kapp]
+  writers: {}
+  rules: []
+# A ConfigMap of your own in the release's namespace, with the key policy.yaml. `policy` is then unused.
+existingPolicyConfigMap: ""
+
+webhook:
+  # Ignore lets writes through unmerged while no replica answers. Fail refuses them.
+  failurePolicy: Ignore
+  timeoutSeconds: 3
+  # Left out besides the release's own namespace, which always is.
+  excludeNamespaces: [kube-system, kube-node-lease]
+  # These narrow what is sent further; the label fieldkeeper.io/ignore always applies.
+  namespaceSelector: {}
+  objectSelector: {}
+  matchConditions: []
+  annotations: {}
+
+tls:
+  # selfManaged, certManager or existingSecret.
+  mode: selfManaged
+  selfManaged:
+    # Units: s, m, h, d. Each is renewed at two thirds.
+    caLifetime: 365d
+    leafLifetime: 7d
+  certManager:
+    # An issuer that fills in ca.crt. Default: a CA that the chart asks cert-manager to make.
+    issuerRef: {}
+    duration: 2160h
+  existingSecret:
+    # Has tls.crt and tls.key, for the name SERVICE.NAMESPACE.svc.
+    name: ""
+    # The key with the CA's certificates. Empty if something else fills in caBundle.
+    caKey: ca.crt
+  # Answer reviews only for a client with a certificate. The API server must be set up to send one.
+  clientAuth:
+    # A ConfigMap with the CA that signed it; empty turns the check off.
+    caConfigMap: ""
+    caKey: ca.crt
+    # Accepted common names; empty accepts any.
+    names: []
+
+# debug, info, warning or error.
+logLevel: info
+events:
+  enabled: true
+# How long a terminating replica keeps serving while connections move away.
+shutdownDelaySeconds: 10
+
+# The address to listen on.
+host: $(POD_IP)
+# Private GKE control planes reach only 443 and 10250. With hostNetwork the kubelet has 10250: choose another.
+port: 10250
+hostNetwork: false
+# Default: ClusterFirst, or ClusterFirstWithHostNet with hostNetwork.
+dnsPolicy: ""
+service:
+  port: 443
+  annotations: {}
+
+metrics:
+  enabled: true
+  port: 9464
+  serviceMonitor:
+    enabled: false
+    labels: {}
+    interval: 30s
+    relabelings: []
+    metricRelabelings: []
+  prometheusRule:
+    enabled: false
+    labels: {}
+  # A ConfigMap for Grafana's dashboard sidecar.
+  dashboard:
+    enabled: false
+    labels:
+      grafana_dashboard: "1"
+    annotations: {}
+
+networkPolicy:
+  enabled: false
+  # Peers for each port; empty admits any. The API server is usually no pod, so it takes an ipBlock.
+  webhookFrom: []
+  metricsFrom: []
+  # fieldkeeper calls only the API server, by address.
+  egress:
+    - ports:
+        - {port: 443, protocol: TCP}
+        - {port: 6443, protocol: TCP}
+
+serviceAccount:
+  create: true
+  name: ""
+  annotations: {}
+rbac:
+  create: true
+  # Added to the ClusterRole, for resources that rules of your own watch.
+  extraRules: []
+
+replicaCount: 2
+revisionHistoryLimit: 5
+strategy:
+  type: RollingUpdate
+  rollingUpdate: {maxSurge: 1, maxUnavailable: 0}
+podDisruptionBudget:
+  enabled: true
+  maxUnavailable: 1
+  # Wins over maxUnavailable.
+  minAvailable: ""
+# No CPU limit: throttling would delay every write that passes through.
+resources:
+  requests: {cpu: 100m, memory: 192Mi}
+  limits: {memory: 512Mi}
+
+# A constraint with no labelSelector gets this release's.
+topologySpreadConstraints:
+  - {maxSkew: 1, topologyKey: kubernetes.io/hostname, whenUnsatisfiable: ScheduleAnyway}
+  - {maxSkew: 1, topologyKey: topology.kubernetes.io/zone, whenUnsatisfiable: ScheduleAnyway}
+affinity: {}
+nodeSelector:
+  kubernetes.io/os: linux
+tolerations: []
+priorityClassName: ""
+
+# The user is the image's, 65532, unless the platform assigns one.
+podSecurityContext:
+  runAsNonRoot: true
+  seccompProfile: {type: RuntimeDefault}
+securityContext:
+  allowPrivilegeEscalation: false
+  readOnlyRootFilesystem: true
+  capabilities:
+    drop: [ALL]
+
+startupProbe: {periodSeconds: 2, timeoutSeconds: 3, failureThreshold: 60}
+livenessProbe: {periodSeconds: 10, timeoutSeconds: 5, failureThreshold: 3}
+readinessProbe: {periodSeconds: 3, timeoutSeconds: 3, failureThreshold: 3}
+
+nameOverride: ""
+fullnameOverride: ""
+commonLabels: {}
+deploymentAnnotations: {}
+podLabels: {}
+podAnnotations: {}
+extraArgs: []
+extraEnv: []
+extraVolumes: []
+extraVolumeMounts: []
