@@ -12,7 +12,7 @@ UPSTREAM = SHARED / "crds"
 
 
 def stand_ins() -> list[Object]:
-    return [_definition(**entry) for entry in load_yaml(Path(__file__).with_suffix(".yaml"))[0]]
+    return [definition(**entry) for entry in load_yaml(Path(__file__).with_suffix(".yaml"))[0]]
 
 
 def upstream() -> list[Object]:
@@ -40,9 +40,7 @@ def _is_served(api: Api, spec: Object) -> bool:
     return True
 
 
-def _definition(
-    group: str, version: str, kind: str, plural: str, spec: Object, scale: bool = False
-) -> Object:
+def definition(group: str, version: str, kind: str, plural: str, spec: Object, scale: bool = False) -> Object:
     subresources: Object = {"status": {}}
     if scale:
         subresources["scale"] = {

@@ -1,0 +1,191 @@
+"""The chart, installed with the real Helm, with the test bed playing kubelet and kube-proxy."""
+
+import base64
+import json
+import secrets
+from contextlib import suppress
+from pathlib import Path
+from typing import Self
+
+import yaml
+from cryptography import x509
+
+from tests.testbed import REPOSITORY
+from tests.testbed.api import ApiError, reference
+from tests.testbed.control_plane import ControlPlane
+from tests.testbed.deployers.base import checked
+from tests.testbed.documents import Object, merged
+from tests.testbed.kubelet import Pod
+from tests.testbed.processes import wait_for
+from tests.testbed.service_proxy import Address, ServiceProxy
+
+CHART = REPOSITORY / "charts" / "fieldkeeper"
+RELEASE = "fieldkeeper"
+# A port that needs no root; Fail, so that a gap shows; and patience with a busy machine.
+TEST_VALUES = {
+    "service": {"port": 8443},
+    "webhook": {"failurePolicy": "Fail", "timeoutSeconds": 10},
+    "shutdownDelaySeconds": 2,
+}
+
+
+class Installation:
+    """A context manager for one release in a fresh namespace. `helm` is helm3 or helm4.
+
+    The registration is cluster-wide, so a control plane can have only one at a time.
+    """
+
+    def __init__(self, plane: ControlPlane, helm: str = "helm4") -> None:
+        self.plane, self.api, self.helm = plane, plane.api, helm
+        self.namespace = f"fieldkeeper-{secrets.token_hex(3)}"
+        self.dns_name = f"{RELEASE}.{self.namespace}.svc"
+        self.directory = plane.directory / self.namespace
+        self.values: Object = TEST_VALUES
+        self.registration = reference(
+            "admissionregistration.k8s.io/v1", "MutatingWebhookConfiguration", RELEASE
+        )
+        self.policy_map = self.reference("ConfigMap", f"{RELEASE}-policy")
+        self._pods: list[Pod] = []
+        self._proxy: ServiceProxy | None = None
+
+    def __enter__(self) -> Self:
+        self.directory.mkdir()
+        namespace = reference("v1", "Namespace", self.namespace)
+        namespace["metadata"]["labels"] = {"pod-security.kubernetes.io/enforce": "restricted"}
+        self.api.create(namespace)
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        try:
+            self._helm("uninstall", RELEASE, "--ignore-not-found")
+        finally:
+            self._tear_down()
+            # pytest shows this for a test that has failed.
+            for pod in self._pods:
+                print(f"The log of {pod.name} ends:\n{pod.process.output()[-3000:]}")
+
+    def install(self, values: Object | None = None) -> None:
+        """Installs, starts all replicas together, and returns when they are ready."""
+        self.upgrade(values)
+        self.start(self.deployment()["spec"]["replicas"])
+
+    def upgrade(self, values: Object | None = None) -> None:
+        """`helm upgrade --install`, with these values merged into the earlier ones. It touches no pod."""
+        self.values = merged(self.values, values or {})
+        file = self.directory / "values.json"
+        file.write_text(json.dumps(self.values))
+        self._helm("upgrade", "--install", RELEASE, CHART, "--values", file)
+        if not self._proxy:
+            spec = self.api.get(self.reference("Service"))["spec"]
+            port = next(port for port in spec["ports"] if port["name"] == "https")
+            self._proxy = ServiceProxy(
+                (spec["clusterIP"], port["port"]),
+                lambda: self._endpoints(spec["selector"], port["targetPort"]),
+            )
+
+    def uninstall(self) -> None:
+        """The replicas outlive their RBAC and shut down gracefully, as they would in a cluster."""
+        self._helm("uninstall", RELEASE)
+        for pod in self.pods:
+            pod.stop()
+        self._tear_down()
+
+    def manifests(self) -> list[Object]:
+        return [obj for obj in yaml.safe_load_all(self._helm("get", "manifest", RELEASE)) if obj]
+
+    @property
+    def pods(self) -> list[Pod]:
+        """The running replicas, oldest first. Each can `stop` gracefully, or be killed."""
+        return [pod for pod in self._pods if pod.running]
+
+    def start(self, count: int = 1, wait: bool = True) -> list[Pod]:
+        template = self.deployment()["spec"]["template"]
+        for _ in range(count):
+            self._pods.append(Pod(self.plane, self.namespace, template, self._next_pod_directory()))
+        started = self._pods[len(self._pods) - count :]
+        if wait:
+            for pod in started:
+                pod.wait_until_ready()
+        return started
+
+    def roll(self) -> None:
+        """Replaces each replica in turn: the new one is ready before the old one is told to stop."""
+        for pod in self.pods:
+            self.start()
+            pod.stop()
+
+    def write_policy(self, policy: Object | str) -> None:
+        """Edits the ConfigMap behind Helm's back. A mapping may leave out apiVersion and kind."""
+        if not isinstance(policy, str):
+            policy = yaml.safe_dump({"apiVersion": "fieldkeeper.io/v1", "kind": "Policy", **policy})
+        self.api.patch(self.policy_map, {"data": {"policy.yaml": policy}}, manager="kubectl-edit")
+
+    def wait_for_policy_state(self, state: str) -> None:
+        wait_for(
+            lambda: all(pod.metric("fieldkeeper_policy_state", state=state) for pod in self.pods),
+            f"every replica's policy to be {state}",
+        )
+
+    def wait_until_called(self, probe: Object | None = None) -> None:
+        """Waits until a dry run that creates `probe`, by default a Service, is reviewed and succeeds."""
+        if probe is None:
+            probe = reference("v1", "Service", "probe", "default") | {"spec": {"ports": [{"port": 80}]}}
+        # A write that touches a hold is always sent.
+        probe = merged(probe, {"metadata": {"annotations": {"fieldkeeper.io/held": "{}"}}})
+
+        def is_called() -> bool:
+            before = self.metric("fieldkeeper_reviews_total")
+            with suppress(ApiError):
+                self.api.create(probe, dry_run=True)
+                return self.metric("fieldkeeper_reviews_total") > before
+            return False
+
+        wait_for(is_called, f"the webhook to be called for a {probe['kind']}")
+
+    def metric(self, name: str, **labels: str) -> float:
+        """The sum over the running replicas."""
+        return sum(pod.metric(name, **labels) for pod in self.pods)
+
+    def logs(self) -> list[Object]:
+        """The log lines of every replica that has ever run."""
+        return [line for pod in self._pods for line in pod.logs()]
+
+    def trusted(self) -> list[x509.Certificate]:
+        """The certificates that are in the caBundle of every entry."""
+        bundles = []
+        for entry in self.api.get(self.registration)["webhooks"]:
+            pem = base64.b64decode(entry["clientConfig"].get("caBundle", ""))
+            bundles.append(x509.load_pem_x509_certificates(pem) if pem else [])
+        return [each for each in bundles[0] if all(each in bundle for bundle in bundles)]
+
+    def set_ca_bundle(self, pem: bytes, manager: str) -> None:
+        config = {"caBundle": base64.b64encode(pem).decode()}
+        names = [entry["name"] for entry in self.api.get(self.registration)["webhooks"]]
+        patch = {"webhooks": [{"name": name, "clientConfig": config} for name in names]}
+        self.api.patch(self.registration, patch, "strategic", manager=manager)
+
+    def deployment(self) -> Object:
+        return self.api.get(reference("apps/v1", "Deployment", RELEASE, self.namespace))
+
+    def reference(self, kind: str, name: str = RELEASE) -> Object:
+        """An object of the core group in the release's namespace."""
+        return reference("v1", kind, name, self.namespace)
+
+    def _helm(self, *arguments: object) -> str:
+        return checked(self.plane.run(self.helm, *arguments, "--namespace", self.namespace)).stdout
+
+    def _next_pod_directory(self) -> Path:
+        return self.directory / f"{RELEASE}-{len(self._pods)}"
+
+    def _endpoints(self, selector: dict[str, str], port: str | int) -> list[Address]:
+        selected = (
+            pod for pod in self._pods if selector.items() <= pod.template["metadata"]["labels"].items()
+        )
+        return [pod.address(port) for pod in selected if pod.ready and not pod.terminating]
+
+    def _tear_down(self) -> None:
+        for pod in self._pods:
+            pod.kill()
+        if self._proxy:
+            self._proxy.close()
+            self._proxy = None

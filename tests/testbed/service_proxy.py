@@ -1,0 +1,47 @@
+"""Plays kube-proxy for one port of a Service."""
+
+import itertools
+import select
+import socket
+import socketserver
+import threading
+from collections.abc import Callable
+from contextlib import suppress
+
+Address = tuple[str, int]
+
+
+class ServiceProxy(socketserver.ThreadingTCPServer):
+    """Gives each new connection to the next endpoint. An open one stays with its pod, whatever its state."""
+
+    allow_reuse_address = True
+    daemon_threads = True
+    request_queue_size = 256
+
+    def __init__(self, address: Address, endpoints: Callable[[], list[Address]]) -> None:
+        super().__init__(address, socketserver.BaseRequestHandler)
+        self._endpoints = endpoints
+        self._turns = itertools.count()
+        threading.Thread(target=self.serve_forever, args=[0.05], daemon=True).start()
+
+    def close(self) -> None:
+        self.shutdown()
+        self.server_close()
+
+    def finish_request(self, request: socket.socket, client_address: Address) -> None:
+        if endpoints := self._endpoints():
+            endpoint = endpoints[next(self._turns) % len(endpoints)]
+            with suppress(OSError), socket.create_connection(endpoint) as pod:
+                _relay(request, pod)
+
+
+def _relay(client: socket.socket, pod: socket.socket) -> None:
+    peers = {client: pod, pod: client}
+    for end in peers:
+        end.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    while peers:
+        for source in select.select(list(peers), [], [])[0]:
+            if data := source.recv(65536):
+                peers[source].sendall(data)
+            else:
+                peers.pop(source).shutdown(socket.SHUT_WR)
