@@ -1,0 +1,173 @@
+"""What `helm template` makes of the chart."""
+
+import json
+import re
+import subprocess
+import tomllib
+from pathlib import Path
+
+import pytest
+import yaml
+from packaging.requirements import Requirement
+from packaging.utils import canonicalize_name
+from prometheus_client import REGISTRY
+
+import webhook
+from tests.testbed import REPOSITORY, tools
+from tests.testbed.documents import Object, load_yaml
+from tests.testbed.installation import CHART
+from webhook import metrics
+from webhook.policy.compiler import parse_policy
+
+SET_UPS = sorted((REPOSITORY / "certs").glob("*.yaml"))
+ON = {"enabled": True}
+EXTRAS = {"networkPolicy": ON, "metrics": {"serviceMonitor": ON, "prometheusRule": ON, "dashboard": ON}}
+
+
+def template(values: Object | str, *flags: object, helm: str = "helm4") -> subprocess.CompletedProcess[str]:
+    command = [tools.find(helm), "template", "fieldkeeper", CHART, "--namespace=keeper", "--values=-", *flags]
+    text = values if isinstance(values, str) else json.dumps(values)
+    return subprocess.run(list(map(str, command)), input=text, capture_output=True, text=True, check=False)
+
+
+def render(values: Object | str, *flags: object) -> dict[str, Object]:
+    """The objects by kind, followed by what their name has after "fieldkeeper"."""
+    result = template(values, *flags)
+    assert result.returncode == 0, result.stderr
+    objects = filter(None, yaml.safe_load_all(result.stdout))
+    return {obj["kind"] + obj["metadata"]["name"].removeprefix("fieldkeeper"): obj for obj in objects}
+
+
+def pod_spec(objects: dict[str, Object]) -> Object:
+    return objects["Deployment"]["spec"]["template"]["spec"]
+
+
+@pytest.mark.parametrize("helm", ["helm3", "helm4"])
+@pytest.mark.parametrize("set_up", SET_UPS, ids=lambda path: path.stem)
+def test_renders_are_identical_and_hold_no_certificate(helm: str, set_up: Path) -> None:
+    first, second = (template(EXTRAS, "--values", set_up, helm=helm) for _ in range(2))
+    assert first.returncode == 0, first.stderr
+    assert first.stdout == second.stdout
+    assert not re.search("caBundle|BEGIN |LS0tLS1CRUdJT", first.stdout)
+
+
+def test_the_servers_fields_are_not_rendered() -> None:
+    objects = render({"webhook": {"objectSelector": {"matchLabels": {"team": "search"}}}})
+    named, other = objects["MutatingWebhookConfiguration"]["webhooks"]
+    assert (named["name"], other["name"]) == ("named.fieldkeeper.io", "any.fieldkeeper.io")
+    assert not {"rules", "matchConditions"} & {*named, *other}
+    assert "objectSelector" not in other
+    assert named["objectSelector"] == {
+        "matchLabels": {"team": "search"},
+        "matchExpressions": [{"key": "fieldkeeper.io/ignore", "operator": "NotIn", "values": ["true"]}],
+    }
+    assert "data" not in objects["Secret-ca"] and "data" not in objects["ConfigMap-last-good"]
+
+
+def test_defaults() -> None:
+    objects = render({})
+    selector = objects["Deployment"]["spec"]["selector"]
+    assert objects["Deployment"]["spec"]["replicas"] == 2
+    assert objects["PodDisruptionBudget"]["spec"]["selector"] == selector
+    spread = pod_spec(objects)["topologySpreadConstraints"][0]
+    assert (spread["topologyKey"], spread["labelSelector"]) == ("kubernetes.io/hostname", selector)
+    assert pod_spec(objects)["containers"][0]["securityContext"]["readOnlyRootFilesystem"]
+    for entry in objects["MutatingWebhookConfiguration"]["webhooks"]:
+        assert (entry["failurePolicy"], entry["reinvocationPolicy"]) == ("Ignore", "Never")
+    assert not {"ServiceMonitor", "PrometheusRule", "NetworkPolicy", "Certificate"} & objects.keys()
+
+
+def test_its_own_namespace_is_always_left_out() -> None:
+    configuration = render({"webhook": {"excludeNamespaces": []}})["MutatingWebhookConfiguration"]
+    for entry in configuration["webhooks"]:
+        assert entry["namespaceSelector"]["matchExpressions"][0]["values"] == ["keeper"]
+
+
+def test_rbac_shrinks_with_the_features() -> None:
+    extra = {"apiGroups": ["example.com"], "resources": ["widgets"], "verbs": ["list", "watch"]}
+    values = {"tls": {"mode": "certManager"}, "events": {"enabled": False}, "rbac": {"extraRules": [extra]}}
+    objects = render(values)
+    rules = objects["Role"]["rules"] + objects["ClusterRole"]["rules"]
+    assert extra in objects["ClusterRole"]["rules"]
+    assert not {"secrets", "events"} & {resource for rule in rules for resource in rule["resources"]}
+    assert "--no-events" in pod_spec(objects)["containers"][0]["args"]
+
+
+def test_a_policy_in_values_stays_valid() -> None:
+    values = """
+    policy:
+      rules:
+        - {name: owner, resources: [services], keep: [metadata.labels.owner], on: removal}
+    """
+    text = render(values)["ConfigMap-policy"]["data"]["policy.yaml"]
+    assert yaml.safe_load(text)["rules"][0]["on"] == "removal"
+    assert "owner" in {rule.name for rule in parse_policy(text).rules}
+
+
+def test_a_policy_change_restarts_no_pod() -> None:
+    assert render({"policy": {"mode": "audit"}})["Deployment"] == render({})["Deployment"]
+
+
+def test_pod_settings_pass_through() -> None:
+    direct = {"priorityClassName": "high", "tolerations": [{"operator": "Exists"}], "hostNetwork": True}
+    digest = "sha256:" + "0" * 64
+    image = {"repository": "registry.example.com/fieldkeeper", "digest": digest}
+    labels = {"team": "platform", "app.kubernetes.io/name": "other"}
+    objects = render({**direct, "port": 10260, "image": image, "podLabels": labels})
+    spec, deployment = pod_spec(objects), objects["Deployment"]["spec"]
+    assert {key: spec[key] for key in direct} == direct
+    assert spec["dnsPolicy"] == "ClusterFirstWithHostNet"
+    assert spec["containers"][0]["image"] == f"registry.example.com/fieldkeeper@{digest}"
+    wanted = {"team": "platform", **deployment["selector"]["matchLabels"]}
+    assert wanted.items() <= deployment["template"]["metadata"]["labels"].items()
+
+
+def test_alerts_and_panels_use_metrics_that_the_server_has() -> None:
+    objects = render(EXTRAS)
+    panels = json.loads(objects["ConfigMap-dashboard"]["data"]["fieldkeeper.json"])["panels"]
+    assert all(panel["gridPos"].keys() == set("xywh") for panel in panels)
+    queries = [target["expr"] for panel in panels for target in panel["targets"]]
+    queries += [rule["expr"] for rule in objects["PrometheusRule"]["spec"]["groups"][0]["rules"]]
+    names = set(re.findall(r"(fieldkeeper_\w+?)(?:_total|_bucket)?\b", " ".join(queries)))
+    assert metrics.REVIEWS.describe()[0].name in names
+    assert names <= {family.name for family in REGISTRY.collect()}
+
+
+@pytest.mark.parametrize(
+    ("values", "complaint"),
+    [
+        ({"replicas": 3}, "replicas"),
+        ({"policy": {"mode": "dry-run"}}, "mode"),
+        ({"webhook": {"reinvocationPolicy": "IfNeeded"}}, "reinvocationPolicy"),
+        (
+            {"webhook": {"matchConditions": [{"name": "fieldkeeper", "expression": "true"}]}},
+            "matchConditions",
+        ),
+        ({"tls": {"selfManaged": {"caLifetime": "1y"}}}, "caLifetime"),
+        ({"tls": {"mode": "existingSecret"}}, "set tls.existingSecret.name"),
+        ({"tls": {"clientAuth": {"names": ["kube-apiserver"]}}}, "caConfigMap"),
+        ({"serviceAccount": {"create": False}}, "set serviceAccount.name"),
+        ({"hostNetwork": True}, "the kubelet's"),
+    ],
+)
+def test_bad_values_are_refused(values: Object, complaint: str) -> None:
+    result = template(values)
+    assert result.returncode and complaint in result.stderr
+
+
+@pytest.mark.parametrize(("version", "accepted"), [("1.27.9", False), ("1.28.3-eks-4f4795d", True)])
+def test_kubernetes_versions(version: str, accepted: bool) -> None:
+    assert (template({}, "--kube-version", version).returncode == 0) == accepted
+
+
+def test_the_chart_has_the_packages_version() -> None:
+    (chart,) = load_yaml(CHART / "Chart.yaml")
+    assert chart["version"] == chart["appVersion"] == webhook.__version__
+
+
+def test_the_image_pins_every_dependency() -> None:
+    lines = (REPOSITORY / "requirements.txt").read_text().splitlines()
+    pins = dict(line.split("==") for line in lines if not line.startswith("#"))
+    project = tomllib.loads((REPOSITORY / "pyproject.toml").read_text())["project"]
+    for requirement in map(Requirement, project["dependencies"]):
+        assert pins[canonicalize_name(requirement.name)] in requirement.specifier
