@@ -135,3 +135,15 @@ def test_client_certificates(release: Installation, tenant: Namespace, client_au
     assert status_for(None) in (401, 403)
     with pytest.raises(OSError):
         status_for(authority().issue("kube-apiserver"))
+
+
+def test_moving_to_self_managed_leaves_no_gap(release: Installation, tenant: Namespace) -> None:
+    ca = authority()
+    store(release, "fieldkeeper-tls", ca.issue(release.dns_name), ca)
+    release.install(one_replica_with("bring-your-own"))
+    release.wait_until_called()
+    with RevertStream(tenant) as stream:
+        release.upgrade({"tls": {"mode": "selfManaged"}})
+        release.roll()
+        stream.assert_unbroken()
+    assert not issuer_of(release.pods[0].certificate(), [ca.certificate])

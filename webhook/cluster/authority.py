@@ -16,6 +16,7 @@ from webhook.cluster.discovery import SECRETS
 from webhook.cluster.watch import Watch
 from webhook.core.values import Json
 from webhook.tls.certificates import BACKDATE, Pair, make_authority, make_leaf
+from webhook.tls.trust import unexpired
 
 CERT, KEY, PREVIOUS = "tls.crt", "tls.key", "previous.crt"
 
@@ -34,13 +35,13 @@ class Authority:
         self._checked: tuple[Pair, bool] | None = None
         self._watch.start()
 
-    def offer(self, served: Pair | None, host: str | None) -> Pair | None:
+    def offer(self, served: Pair | None, host: str | None, bundle: bytes) -> Pair | None:
         """Look after the Secret, and return the leaf that should be served."""
         if not self._watch.synced or host is None:
             return None
         secret = self._watch.only
         data = _data(secret)
-        wanted = self._wanted(data, self._issuers.get(served) if served else None)
+        wanted = self._wanted(data, self._issuers.get(served) if served else None, bundle)
         if wanted != data:
             self._write(secret, wanted)
             return None
@@ -63,10 +64,11 @@ class Authority:
         # This replica's copy may lag, and must not undo a rotation that another has just published.
         return _bundle(_data(self._client.find(self._path)))
 
-    def _wanted(self, data: dict[str, bytes], in_use: bytes | None) -> dict[str, bytes]:
+    def _wanted(self, data: dict[str, bytes], in_use: bytes | None, bundle: bytes) -> dict[str, bytes]:
         authority = Pair(data.get(CERT, b""), data.get(KEY, b""))
         if not self._is_sound(authority):
-            return self._rotated(in_use)
+            # Other replicas serve what caBundle trusts now, perhaps from another set-up.
+            return self._rotated(b"".join(unexpired(bundle)) or in_use)
         certificate = authority.certificate
         age, left = _age(certificate), certificate.not_valid_after_utc - datetime.now(UTC)
         if age > min(age + left, self._lifetime) * 2 / 3:

@@ -22,7 +22,7 @@ class Source(Protocol):
     settle: float
     """How long caBundle must have trusted a new pair before it is served."""
 
-    def offer(self, served: Pair | None, host: str | None) -> Pair | None: ...
+    def offer(self, served: Pair | None, host: str | None, bundle: bytes) -> Pair | None: ...
 
     def bundle(self, current: bytes) -> bytes | None: ...
 
@@ -52,7 +52,7 @@ class Rotation:
                 and (authority := Path(self._client_ca).read_bytes()) != self._serving.client_authority
             ):
                 self._serving.use(served, authority)
-        offer = self._source.offer(served, _host(config))
+        offer = self._source.offer(served, _host(config), ca_bundle(config or {}))
         if offer is None or (offer == served and self.ready):
             return
         now = time.monotonic()

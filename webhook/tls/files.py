@@ -13,7 +13,7 @@ class Files:
     def __init__(self, cert: str, key: str, authority: str | None) -> None:
         self._cert, self._key, self._authority = cert, key, authority
 
-    def offer(self, served: Pair | None, host: str | None) -> Pair:
+    def offer(self, served: Pair | None, host: str | None, bundle: bytes) -> Pair:
         return read_pair(self._cert, self._key)
 
     def bundle(self, current: bytes) -> bytes | None:
