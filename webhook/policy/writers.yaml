@@ -65,6 +65,46 @@ writers:
       - system:serviceaccount:traefik:flagger
     fieldManagers: [flagger]
     ownerKinds: [Canary.flagger.app]
+  argo-rollouts:
+    role: controller
+    users:
+      - system:serviceaccount:argo-rollouts:argo-rollouts
+      - system:serviceaccount:argocd:argo-rollouts
+      - system:serviceaccount:argo:argo-rollouts
+    fieldManagers: [rollouts-controller]
+  cainjector:
+    role: controller
+    users:
+      - system:serviceaccount:cert-manager:*cainjector
+      - system:serviceaccount:kube-system:cert-manager-cainjector
+    fieldManagers: [cert-manager-cainjector, cainjector]
+  hpa:
+    role: controller
+    users: ["system:serviceaccount:kube-system:horizontal-pod-autoscaler", "system:kube-controller-manager"]
+    fieldManagers: [kube-controller-manager]
+  image-updater:
+    role: controller
+    users:
+      - system:serviceaccount:argocd:argocd-image-updater*
+      - system:serviceaccount:argocd-image-updater-system:argocd-image-updater*
+    fieldManagers: [argocd-image-updater, manager]
+  keda:
+    role: controller
+    users:
+      - system:serviceaccount:keda:keda-operator
+      - system:serviceaccount:kube-system:keda-operator
+      - system:serviceaccount:openshift-keda:keda-operator
+    fieldManagers: [keda]
+  role-aggregator:
+    role: controller
+    users:
+      - system:serviceaccount:kube-system:clusterrole-aggregation-controller
+      - system:kube-controller-manager
+    fieldManagers: [clusterrole-aggregation-controller]
+  skiperator:
+    role: controller
+    users: ["system:serviceaccount:skiperator-system:skiperator"]
+    fieldManagers: [skiperator]
 
   # Every controller in the policy, and these users unless they write as a deployer or with kubectl.
   controllers:

@@ -15,3 +15,4 @@ rules:
       suffix: Ref
       valueSuffixes: [ARN, ID, Name]
       store: value
+      targets: ["*.services.k8s.aws"]

@@ -1,6 +1,6 @@
 apiVersion: fieldkeeper.io/v1
 kind: Policy
-description: Flagger's selector, ports and markers on a Service, and the deployer's labels beside them.
+description: Flagger's selector, ports and markers on a Service, the deployer's labels, and the target's replicas.
 presets: []
 rules:
   # Whole, not key by key: Flagger rewrites a selector that has any other key, on every tick.
@@ -10,6 +10,10 @@ rules:
     of: flagger
     against: gitops
     until: released
+    handBack: true
+    while: &canary
+      exists: canaries.flagger.app
+      name: [spec.service.name, spec.targetRef.name]
 
   # Flagger labels a Service with the first of these keys that the target's selector has.
   - name: label
@@ -21,6 +25,7 @@ rules:
     of: flagger
     against: gitops
     until: released
+    while: *canary
 
   - name: ports-and-markers
     resources: [services]
@@ -30,6 +35,17 @@ rules:
       - metadata.annotations["helm.toolkit.fluxcd.io/driftDetection"]
     of: flagger
     against: gitops
+    while: *canary
+
+  - name: replicas
+    resources: [deployments.apps]
+    keep: [spec.replicas]
+    of: flagger
+    against: gitops
+    while:
+      exists: canaries.flagger.app
+      name: spec.targetRef.name
+      kind: spec.targetRef.kind
 
   - name: deployer-metadata
     resources: [services]

@@ -1,0 +1,31 @@
+apiVersion: fieldkeeper.io/v1
+kind: Policy
+description: The replica count under an HPA or KEDA.
+presets: []
+rules:
+  # An HPA never scales up from 0, so Git must be able to stop a workload and to start it again.
+  - name: hpa
+    resources: &workloads [deployments.apps, statefulsets.apps, rollouts.argoproj.io]
+    keep: [spec.replicas]
+    of: hpa
+    against: gitops
+    subresource: scale
+    until: released
+    unless: {incoming: [0], stored: [0]}
+    while:
+      exists: horizontalpodautoscalers.autoscaling
+      name: spec.scaleTargetRef.name
+      kind: spec.scaleTargetRef.kind
+
+  - name: keda
+    resources: *workloads
+    keep: [spec.replicas]
+    of: keda
+    against: gitops
+    subresource: scale
+    until: released
+    unless: {incoming: [0]}
+    while:
+      exists: scaledobjects.keda.sh
+      name: spec.scaleTargetRef.name
+      kind: spec.scaleTargetRef.kind
