@@ -4,6 +4,7 @@ import json
 import re
 import subprocess
 import tomllib
+from itertools import product
 from pathlib import Path
 
 import pytest
@@ -17,7 +18,8 @@ from tests.testbed import REPOSITORY, tools
 from tests.testbed.documents import Object, load_yaml
 from tests.testbed.installation import CHART
 from webhook import metrics
-from webhook.policy.compiler import parse_policy
+from webhook.core.policy import Exists
+from webhook.policy import parse_policy, preset_names
 
 SET_UPS = sorted((REPOSITORY / "certs").glob("*.yaml"))
 ON = {"enabled": True}
@@ -91,6 +93,28 @@ def test_rbac_shrinks_with_the_features() -> None:
     assert extra in objects["ClusterRole"]["rules"]
     assert not {"secrets", "events"} & {resource for rule in rules for resource in rule["resources"]}
     assert "--no-events" in pod_spec(objects)["containers"][0]["args"]
+
+
+def test_rbac_covers_every_condition_and_hand_back() -> None:
+    own = {
+        "name": "own",
+        "resources": "widgets.example.com",
+        "keep": "spec.size",
+        "of": "flagger",
+        "handBack": True,
+        "while": {"exists": "tuners.example.com", "name": "spec.widget"},
+    }
+    objects = render({"policy": {"presets": preset_names(), "rules": [own]}})
+    granted = {
+        (f"{resource}.{group}".rstrip("."), verb)
+        for rule in objects["ClusterRole"]["rules"]
+        for group, resource, verb in product(rule["apiGroups"], rule["resources"], rule["verbs"])
+    }
+    rules = parse_policy(objects["ConfigMap-policy"]["data"]["policy.yaml"]).rules
+    watched = {each.resource for rule in rules for each in rule.conditions if isinstance(each, Exists)}
+    assert {(resource, verb) for resource in watched for verb in ("list", "watch")} <= granted
+    assert {resource for resource, verb in granted if verb == "patch"} == {"services", "widgets.example.com"}
+    assert "patch" not in str(render({"rbac": {"handBack": False}})["ClusterRole"])
 
 
 def test_a_policy_in_values_stays_valid() -> None:

@@ -22,6 +22,10 @@ FIELDS = {
 PASSED = Counter("fieldkeeper_fields_passed", "Units left as sent, and why.", ["rule", "cause"])
 HOLDS_MADE = Counter("fieldkeeper_holds_made", "Holds made, dry runs aside.", ["rule"])
 HOLDS_ENDED = Counter("fieldkeeper_holds_ended", "Holds ended, dry runs aside.", ["rule", "cause"])
+HANDED_BACK = Counter("fieldkeeper_fields_handed_back", "Values written back for a deployer.", ["rule"])
+UNKNOWN = Counter(
+    "fieldkeeper_conditions_unknown", "Times that a hold stayed because no watch could answer.", ["resource"]
+)
 ERRORS = Counter("fieldkeeper_errors", "Errors, none of which refuses a write.", ["kind"])
 EVENTS_DROPPED = Counter("fieldkeeper_events_dropped", "Events left out by the rate limit.")
 POLICY_STATE = Gauge("fieldkeeper_policy_state", "1 for the state that the policy is in.", ["state"])
@@ -34,7 +38,7 @@ REGISTRATION_CURRENT = Gauge(
 WATCH_UP = Gauge("fieldkeeper_watch_up", "1 while a watch is synced and connected.", ["resource"])
 
 REGISTRATION_CURRENT.set(1)
-for _kind in ("request", "review", "policy", "certificate", "registration", "watch", "event"):
+for _kind in ("request", "review", "policy", "certificate", "registration", "watch", "event", "hand-back"):
     ERRORS.labels(_kind)
 
 

@@ -108,7 +108,11 @@ serviceAccount:
   annotations: {}
 rbac:
   create: true
-  # Added to the ClusterRole, for resources that rules of your own watch.
+  # The right to patch Services, and what your own handBack rules name. Without it nothing is handed back.
+  handBack: true
+  # The ACK services whose objects may be read, to see that a Ref's target has changed. RBAC has no *.group.
+  ackGroups: [acm, ec2, ecs, efs, eks, elbv2, iam, kms, lambda, rds, s3, sns, sqs]
+  # Added to the ClusterRole: list and watch for the conditions of a policy in existingPolicyConfigMap.
   extraRules: []
 
 replicaCount: 2

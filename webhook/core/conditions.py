@@ -6,7 +6,7 @@ from typing import Protocol
 from webhook.core.decision import Request
 from webhook.core.paths import select
 from webhook.core.policy import Exists, Has, Rule
-from webhook.core.references import References
+from webhook.core.references import References, siblings
 from webhook.core.values import Json, is_empty, leaves, lookup
 
 
@@ -53,23 +53,31 @@ def _has(obj: Json, condition: Has) -> bool:
 
 
 def is_stale(references: References, sent: Json, stored: Json, namespace: str, world: World) -> bool:
-    """Whether a reference in `sent` has a known target, none of whose identifiers is in `stored`."""
-    values: set[str] | None = None
+    """Whether a reference in `sent` was resolved in `stored` to something that its target is not."""
+    unresolved = set(_targets(references, stored, namespace))
+    values: dict[str, set[str]] = {}
     stale = False
     # Ask about every target: the question is what starts a watch on its kind.
-    for stem, target_namespace, name in _targets(references, sent, namespace):
-        identifiers = world.identifiers(references, stem, target_namespace, name)
-        if identifiers:
-            if values is None:
-                values = {value.decode().strip('"') for _, value in leaves(stored)}
-            stale = stale or values.isdisjoint(identifiers)
+    for target in _targets(references, sent, namespace):
+        key, home, name = target
+        identifiers = world.identifiers(references, references.stem(key) or key, home, name)
+        if identifiers and target not in unresolved:
+            if key not in values:
+                values[key] = _resolved_values(references, key, stored)
+            stale = stale or values[key].isdisjoint(identifiers)
     return stale
 
 
+def _resolved_values(references: References, key: str, stored: Json) -> set[str]:
+    found = [(path[-1], value) for path, value in leaves(stored) if path]
+    names = references.value_keys(key, siblings(dict(found)))
+    return {value.decode().strip('"') for name, value in found if name in names}
+
+
 def _targets(references: References, value: Json, namespace: str) -> Iterator[tuple[str, str, str]]:
+    """Yield each reference's key, and its target's namespace and name."""
     for _, parent, key in references.find(value):
         for reference in parent[key] if isinstance(parent[key], list) else [parent[key]]:
             name, elsewhere = lookup(reference, references.name), lookup(reference, references.namespace)
             if isinstance(name, str):
-                home = elsewhere if isinstance(elsewhere, str) and elsewhere else namespace
-                yield references.stem(key) or key, home, name
+                yield key, elsewhere if isinstance(elsewhere, str) and elsewhere else namespace, name

@@ -9,8 +9,10 @@ from webhook.background import Expected
 from webhook.cluster.authority import Authority
 from webhook.cluster.client import Client
 from webhook.cluster.events import Events
+from webhook.cluster.handbacks import HandBacks
 from webhook.cluster.policy_source import PolicySource
 from webhook.cluster.registration import Registration
+from webhook.cluster.world import ClusterWorld
 from webhook.core.policy import NO_POLICY, Policy
 from webhook.policy import default_policy, load_policy
 from webhook.server.options import Options
@@ -27,6 +29,7 @@ class Replica:
         self.reviewer = Reviewer(NO_POLICY)
         self.serving = Serving(Path(options.client_ca).read_bytes() if options.client_ca else None)
         self._stopping = False
+        self._was_ready = False
         self._registration: Registration | None = None
         self._rotation: Rotation | None = None
         self._policy_source: PolicySource | None = None
@@ -35,6 +38,10 @@ class Replica:
         events = Events(client) if client and not options.no_events else None
         if events:
             self.reviewer.observers.append(partial(announce_answer, events))
+        self.reviewer.world = self._world = ClusterWorld(client)
+        self._hand_backs = client and HandBacks(client, self._world, events, lambda: self.reviewer.policy)
+        if self._hand_backs:
+            self._world.lost = self._hand_backs.look
         source = self._certificates(options, client)
         if client and source and options.webhook_configuration:
             self._registration = Registration(client, options.webhook_configuration, source.bundle)
@@ -59,11 +66,13 @@ class Replica:
 
     def _use(self, policy: Policy) -> None:
         self.reviewer.policy = policy
+        self._world.follow(policy)
         if self._registration:
             self._registration.follow(policy)
 
     def start(self) -> None:
-        for part in (self._policy_source, self._registration, self._rotation and self._rotation.loop):
+        loops = [part.loop for part in (self._rotation, self._hand_backs) if part]
+        for part in (self._policy_source, self._registration, *loops):
             if part:
                 part.start()
 
@@ -78,8 +87,12 @@ class Replica:
             "shutting down": self._stopping,
             "the policy is not read yet": self._policy_source and not self._policy_source.ready,
             "caBundle does not trust the certificate yet": self._rotation and not self._rotation.ready,
+            # An autoscaler is known only from a watch. One that a policy edit starts must not stop traffic.
+            "the watches are starting": not self._was_ready and not self._world.tried,
         }
-        return [text for text, found in faults.items() if found]
+        found = [text for text, applies in faults.items() if applies]
+        self._was_ready = self._was_ready or not found
+        return found
 
 
 def _connect(options: Options) -> Client | None:

@@ -71,3 +71,15 @@ labels:
 {{- with $user.matchLabels }}{{ $_ := set $selector "matchLabels" . }}{{ end }}
 {{- toYaml $selector }}
 {{- end }}
+
+{{/* As JSON: a policy's list, for which a single item will do. */}}
+{{- define "fieldkeeper.list" -}}
+{{- if kindIs "slice" . }}{{ toJson . }}{{ else }}{{ list . | compact | toJson }}{{ end }}
+{{- end }}
+
+{{/* The start of an RBAC rule for plural.group. */}}
+{{- define "fieldkeeper.resourceRule" -}}
+{{- $parts := splitList "." . -}}
+apiGroups: [{{ rest $parts | join "." | quote }}]
+    resources: [{{ first $parts | quote }}]
+{{- end }}

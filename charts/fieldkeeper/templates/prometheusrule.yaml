@@ -42,11 +42,11 @@ spec:
           annotations:
             summary: A certificate of fieldkeeper expires within a day.
         - alert: FieldkeeperWatchDown
-          expr: fieldkeeper_watch_up{ {{- $own -}} } == 0
+          expr: fieldkeeper_watch_up{ {{- $own }},resource=~".+/.+"} == 0
           for: 10m
           labels: {severity: warning}
           annotations:
-            summary: fieldkeeper cannot watch a resource. Check its RBAC and its route to the API server.
+            summary: fieldkeeper cannot watch its own configuration. Check its RBAC and its route to the API server.
         - alert: FieldkeeperErrors
           expr: sum by (kind) (rate(fieldkeeper_errors_total{ {{- $own -}} }[5m])) > 0
           for: 15m

@@ -15,6 +15,32 @@ rules:
     resources: [events]
     verbs: [create]
   {{- end }}
+  # What the presets' conditions look at, so that a preset can be turned on with no upgrade.
+  {{- $watched := list "canaries.flagger.app" "horizontalpodautoscalers.autoscaling" "scaledobjects.keda.sh" "imageupdaters.argocd-image-updater.argoproj.io" }}
+  {{- $handedBack := list "services" }}
+  {{- range $rule := .Values.policy.rules }}
+  {{- range $condition := include "fieldkeeper.list" (get $rule "while") | fromJsonArray }}
+  {{- $watched = append $watched $condition.exists }}
+  {{- end }}
+  {{- if $rule.handBack }}
+  {{- $handedBack = concat $handedBack (include "fieldkeeper.list" $rule.resources | fromJsonArray) }}
+  {{- end }}
+  {{- end }}
+  {{- range $watched | compact | uniq }}
+  - {{ include "fieldkeeper.resourceRule" . }}
+    verbs: [list, watch]
+  {{- end }}
+  {{- with .Values.rbac.ackGroups }}
+  - apiGroups: [{{ range $index, $service := . }}{{ if $index }}, {{ end }}{{ $service }}.services.k8s.aws{{ end }}]
+    resources: ["*"]
+    verbs: [list, watch]
+  {{- end }}
+  {{- if .Values.rbac.handBack }}
+  {{- range $handedBack | uniq }}
+  - {{ include "fieldkeeper.resourceRule" . }}
+    verbs: [get, list, patch]
+  {{- end }}
+  {{- end }}
   {{- with .Values.rbac.extraRules }}
   {{- toYaml . | nindent 2 }}
   {{- end }}

@@ -1,0 +1,112 @@
+"""The background write that hands a deployer's value back."""
+
+import threading
+import time
+from collections.abc import Callable
+
+from webhook import logs, metrics
+from webhook.admission.patch import make_patch
+from webhook.background import Complaints, Loop
+from webhook.cluster import discovery
+from webhook.cluster.client import JSON_PATCH, ApiError, Client
+from webhook.cluster.discovery import Resource
+from webhook.cluster.events import Events
+from webhook.cluster.live import LiveWorld
+from webhook.core.conditions import World
+from webhook.core.handback import hand_back
+from webhook.core.holds import HELD
+from webhook.core.policy import Exists, Policy
+from webhook.core.values import Json, metadata_map
+
+_SWEEP_SECONDS = 600
+_AGAIN_SECONDS = 3
+"""A write that was reviewed just before its condition failed may be stored just after the first look."""
+_RETRY_SECONDS = 10
+
+
+class HandBacks:
+    """Looks through a namespace when a condition has turned false in it, and through all now and then.
+
+    Every replica does this. The resourceVersion in the patch lets one of them win.
+    """
+
+    def __init__(
+        self, client: Client, world: World, events: Events | None, policy: Callable[[], Policy]
+    ) -> None:
+        self._client, self._world, self._events, self._policy = client, world, events, policy
+        self._due: dict[str | None, list[float]] = {None: [time.monotonic() + _SWEEP_SECONDS]}
+        self._lock = threading.Lock()
+        self._complaints = Complaints("hand-back", "cannot hand a value back")
+        self.loop = Loop(self._step, 1, self._complaints)
+
+    def look(self, namespace: str | None) -> None:
+        now = time.monotonic()
+        with self._lock:
+            self._due[namespace] = [now, now + _AGAIN_SECONDS]
+        self.loop.wake()
+
+    def _step(self) -> None:
+        now = time.monotonic()
+        with self._lock:
+            due = [namespace for namespace, times in self._due.items() if times[0] <= now]
+            for namespace in due:
+                if later := [each for each in self._due.pop(namespace) if each > now]:
+                    self._due[namespace] = later
+            self._due.setdefault(None, [now + _SWEEP_SECONDS])
+        for namespace in [None] if None in due else due:
+            try:
+                self._sweep(namespace)
+            except Exception as error:
+                self._complaints.report(error)
+                with self._lock:
+                    self._due[namespace] = [now + _RETRY_SECONDS]
+        if due:
+            time.sleep(0.5)  # Many deletions in a row make one look.
+
+    def _sweep(self, namespace: str | None) -> None:
+        policy = self._policy()
+        rules = [rule for rule in policy.rules if rule.hand_back and not rule.audit]
+        for name in sorted({name for rule in rules for name in rule.resources.patterns}):
+            resource = discovery.resolve(self._client, name)
+            for listed in self._client.items(resource.path(namespace), metadata_only=True):
+                if '"value":' in metadata_map(listed, "annotations").get(HELD, ""):
+                    self._consider(resource, listed, policy)
+
+    def _consider(self, resource: Resource, listed: Json, policy: Policy) -> None:
+        namespace, name = listed["metadata"].get("namespace", ""), listed["metadata"]["name"]
+        conditions = [
+            c for rule in policy.rules_for(resource.name) if rule.hand_back for c in rule.conditions
+        ]
+        asked = [each for each in conditions if isinstance(each, Exists)]
+        if all(self._world.exists(each, resource.name, namespace, name) is not False for each in asked):
+            return
+        path = resource.path(namespace, name)
+        obj = self._client.find(path)
+        if obj is None or not hand_back(obj, resource.name, policy, self._world).fields:
+            return
+        # A watch may lag behind an object that has just been created again.
+        result, fields = hand_back(obj, resource.name, policy, LiveWorld(self._client))
+        if not fields:
+            return
+        # The webhook sees this write, ends the hold, and gives the field's ownership to the deployer.
+        version = {
+            "op": "replace",
+            "path": "/metadata/resourceVersion",
+            "value": obj["metadata"]["resourceVersion"],
+        }
+        try:
+            self._client.patch(path, [version, *make_patch(obj, result)], JSON_PATCH)
+        except ApiError as error:
+            if error.status == 409:
+                return self.look(namespace)
+            if error.status in (404, 422):  # Nothing to try again, and the other objects must not wait.
+                return self._complaints.report(error)
+            raise
+        for rule, address in fields:
+            metrics.HANDED_BACK.labels(rule.name).inc()
+            logs.log(
+                "info", "handed back", resource=resource.name, namespace=namespace, name=name, path=address
+            )
+            if self._events:
+                message = f"handed {address} back to the deployer (rule {rule.name}): its condition has ended"
+                self._events.emit(obj, "HandedBack", message)

@@ -1,0 +1,31 @@
+"""Conditions answered by asking the API server, for work that is not on the request path."""
+
+from webhook.cluster import discovery
+from webhook.cluster.client import ApiError, Client
+from webhook.cluster.relations import Mention, is_about, mentions
+from webhook.core.conditions import UnknownWorld
+from webhook.core.policy import Exists
+
+
+class LiveWorld(UnknownWorld):
+    """Remembers its answers, so make a new one for each look."""
+
+    def __init__(self, client: Client) -> None:
+        self._client = client
+        self._listed: dict[tuple[Exists, str | None], list[Mention] | None] = {}
+
+    def exists(self, condition: Exists, resource: str, namespace: str, name: str) -> bool | None:
+        key = (condition, None if condition.namespace else namespace)
+        if key not in self._listed:
+            self._listed[key] = self._list(*key)
+        found = self._listed[key]
+        return None if found is None else any(is_about(each, resource, namespace, name) for each in found)
+
+    def _list(self, condition: Exists, namespace: str | None) -> list[Mention] | None:
+        try:
+            path = discovery.resolve(self._client, condition.resource).path(namespace)
+            return [each for obj in self._client.items(path) for each in mentions([condition], obj)]
+        except ApiError as error:
+            if error.status in (403, 404):
+                return None
+            raise
