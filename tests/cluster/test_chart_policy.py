@@ -67,7 +67,7 @@ def test_a_rule_added_to_an_existing_config_map_needs_no_upgrade(
     release.wait_until_called()
     entries = release.api.get(release.registration)["webhooks"]
     rules = [rule for entry in entries for rule in entry.get("rules", [])]
-    assert {resource for rule in rules for resource in rule["resources"]} == {"services"}
+    assert {resource for rule in rules for resource in rule["resources"]} == {"deployments", "services"}
 
     release.write_policy({"presets": [], **TUNER_POLICY})
     manifest = reference("v1", "ConfigMap", "cache", tenant.name) | {"data": {"size": "1"}}
