@@ -69,6 +69,27 @@ def _union(a: FieldSet | None, b: FieldSet) -> FieldSet:
     return a | {step: _union(a.get(step), child) for step, child in b.items()}
 
 
+def _sorted(fields: FieldSet) -> FieldSet:
+    """The API server compares FieldsV1 as bytes, so in any order but its own the next apply is a write."""
+    steps = sorted(fields, key=_rank) if len(fields) > 1 else fields
+    return {step: _sorted(fields[step]) if fields[step] else fields[step] for step in steps}
+
+
+def _rank(step: str) -> tuple[int, Json]:
+    kind = ".fkvi".find(step[:1])
+    return kind, step if kind < 2 else _value_rank(orjson.loads(step[2:]))
+
+
+def _value_rank(value: Json) -> tuple[int, Json]:
+    if isinstance(value, dict):
+        return 4, [(key, _value_rank(item)) for key, item in sorted(value.items())]
+    if isinstance(value, list):
+        return 3, [_value_rank(item) for item in value]
+    if value is None:
+        return 5, 0
+    return 2 if isinstance(value, bool) else 1 if isinstance(value, str) else 0, value
+
+
 class Ownership:
     def __init__(self, old: Json, new: Json) -> None:
         self._old_entries, self._new_entries = _entries(old), _entries(new)
@@ -169,7 +190,9 @@ class Ownership:
         entries = []
         for manager, fields in self.after.items():
             entry = self._new_entries.get(manager) or self._old_entries.get(manager) or self._fresh(manager)
-            entries.append(entry if entry.get("fieldsV1") is fields else entry | {"fieldsV1": fields})
+            entries.append(
+                entry if entry.get("fieldsV1") is fields else entry | {"fieldsV1": _sorted(fields)}
+            )
         order = ("operation", "time", "manager", "apiVersion", "subresource")
         return sorted(entries, key=lambda entry: [entry.get(key) or "" for key in order])
 
