@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from typing import Protocol
 
 from webhook.core.decision import Request
+from webhook.core.pairing import pair
 from webhook.core.paths import select
 from webhook.core.policy import Exists, Has, Rule
 from webhook.core.references import References, siblings
@@ -54,10 +55,33 @@ def _has(obj: Json, condition: Has) -> bool:
 
 def is_stale(references: References, sent: Json, stored: Json, namespace: str, world: World) -> bool:
     """Whether a reference in `sent` was resolved in `stored` to something that its target is not."""
+    # Ask about every target: the question is what starts a watch on its kind.
+    answers = [_is_stale(references, *part, namespace, world) for part in _counterparts(sent, stored)]
+    return any(answers)
+
+
+def _counterparts(sent: Json, stored: Json) -> Iterator[tuple[Json, Json]]:
+    """Yield the whole, then each pair of list elements, so that no element's value vouches for another's."""
+    yield sent, stored
+    yield from _paired_elements(sent, stored)
+
+
+def _paired_elements(sent: Json, stored: Json) -> Iterator[tuple[Json, Json]]:
+    if isinstance(sent, dict) and isinstance(stored, dict):
+        for key, item in sent.items():
+            yield from _paired_elements(item, stored.get(key))
+    elif isinstance(sent, list) and isinstance(stored, list):
+        if len(sent) == len(stored) == 1:
+            yield from _paired_elements(sent[0], stored[0])
+        else:
+            for i, j in pair(dict(enumerate(sent)), dict(enumerate(stored))).items():
+                yield from _counterparts(sent[i], stored[j])
+
+
+def _is_stale(references: References, sent: Json, stored: Json, namespace: str, world: World) -> bool:
     unresolved = set(_targets(references, stored, namespace))
     values: dict[str, set[str]] = {}
     stale = False
-    # Ask about every target: the question is what starts a watch on its kind.
     for target in _targets(references, sent, namespace):
         key, home, name = target
         identifiers = world.identifiers(references, references.stem(key) or key, home, name)
