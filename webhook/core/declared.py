@@ -75,7 +75,8 @@ class Declared:
         if style is Style.APPLY:
             return hold is not None and (write.digests.absent(unit.old) or self.applies(unit))
         if style is Style.REPLACE:
-            return True
+            # It may have copied the stored value. Where Git's own has no effect, wait for its manifest.
+            return self._rule.until == "changed" or self.before is None
         if manifest_changed(write) and self.after is not None:
             if self.before is None:
                 return equal(self.after.get(unit.address, ABSENT), unit.old)
