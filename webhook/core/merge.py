@@ -7,8 +7,8 @@ from webhook.core.edits import Edit, commit
 from webhook.core.evidence import refuse_false_claims
 from webhook.core.holds import HELD, IGNORE, RELEASE, encode
 from webhook.core.identity import Style, same_content
-from webhook.core.notes import leave_with_deployer, note
-from webhook.core.owned import protect
+from webhook.core.notes import keep_owned, leave_with_deployer, note
+from webhook.core.owned import edits_taken_over, protect
 from webhook.core.policy import Basis, Policy, Rule
 from webhook.core.resolved import keep_references, separate
 from webhook.core.reverts import Reverts
@@ -68,9 +68,11 @@ def _create(write: Write, rules: list[Rule], holding: list[Rule]) -> None:
 def _scale(write: Write, rules: list[Rule]) -> None:
     """A Scale has no annotations. Ownership moves only while a watch can stand in as evidence."""
     for rule in rules:
-        if write.is_of(rule) and write.condition(rule):
+        if write.is_of(rule) and write.condition(rule) is not False:
             for unit in write.units(rule, write.new):
-                leave_with_deployer(write, rule, unit)
+                keep_owned(write, rule, unit)
+                if write.condition(rule):
+                    leave_with_deployer(write, rule, unit)
     _check_claims(write, rules)
 
 
@@ -112,6 +114,9 @@ def _update(write: Write, rules: list[Rule], holding: list[Rule]) -> None:
         _check_claims(write, holding)
     if RELEASE in write.old_annotations and not all(rule.audit for rule in rules):
         _carry_release_mark(write)
+    if addresses := edits_taken_over(write, rules):
+        marked = metadata_map(write.result, "annotations").get(RELEASE, "").splitlines()
+        _annotate(write, RELEASE, "\n".join(sorted({*marked, *(at.removeprefix(".") for at in addresses)})))
 
 
 def _store_holds(write: Write, holding: list[Rule]) -> None:

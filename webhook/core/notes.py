@@ -33,11 +33,13 @@ def note(write: Write, rules: list[Rule]) -> dict[str, Hold]:
     holds: dict[str, Hold] = {}
     ends: dict[str, tuple[Rule, Unit, Cause]] = {}
     carried = set()
+    # A kept unit is unchanged in the result, and without a hold the walk would pass it by.
+    everything = not write.renewed.keys() <= write.holds.by_address.keys()
     for rule in rules:
         is_of = write.is_of(rule) and not rule.audit
         if not (is_of or write.holds.by_address or write.renewed):
             continue
-        for unit in write.units(rule, write.result):
+        for unit in write.units(rule, write.result, everything):
             if unit.address in carried:
                 continue
             old = write.hold(rule, unit)
@@ -161,6 +163,21 @@ def leave_with_deployer(write: Write, rule: Rule, unit: Unit) -> None:
             write.ownership.transfer(
                 claim, own if write.who.manager else [m for m in owners if m not in heirs], heirs
             )
+
+
+def keep_owned(write: Write, rule: Rule, unit: Unit) -> None:
+    """Give an autoscaler's count the owner that the API server leaves out.
+
+    A Scale omits 0, so it takes scaling to 0 for a removal, and it tracks no write to a Scale with no owner.
+    """
+    ownership, watched = write.ownership, write.condition(rule)
+    if ownership.after or (watched and not ownership.before):
+        return
+    names = [name for name in rule.of_managers.patterns if "*" not in name]
+    own = [Manager(name, "Update", "scale", write.new.get("apiVersion", "")) for name in names[:1]]
+    for manager in (_appliers(write, rule, unit) if watched else []) or own:
+        for field in unit.fields:
+            ownership.put(manager, write.claim(field), {})
 
 
 def _give_back(write: Write, rule: Rule, unit: Unit) -> None:

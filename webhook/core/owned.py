@@ -2,7 +2,7 @@
 
 from webhook.core.decision import Cause, Outcome
 from webhook.core.edits import Edit, obstacle, undo
-from webhook.core.identity import is_edit
+from webhook.core.identity import Style, is_edit
 from webhook.core.images import repository
 from webhook.core.ownership import Manager
 from webhook.core.policy import OTHERS, Basis, Rule
@@ -44,6 +44,25 @@ def protect(write: Write, rule: Rule, rules: list[Rule]) -> list[Edit]:
                 write.kept.add(unit.address)
                 edits += undo(write, unit)
     return edits
+
+
+def edits_taken_over(write: Write, rules: list[Rule]) -> list[str]:
+    """Return the pinned units that only a person's edit owned, if this write takes over such entries.
+
+    Flux and Pulumi do that just before they apply, which would pass the person's value off as Git's.
+    """
+    ownership = write.ownership
+    if write.who.style is not Style.ECHO or not any(
+        map(is_edit, ownership.before.keys() - ownership.incoming)
+    ):
+        return []
+    return [
+        unit.address
+        for rule in rules
+        if rule.basis is Basis.PIN and not rule.audit and write.is_against(rule)
+        for unit in write.units(rule, write.new, True)
+        if not _is_protected(write, rule, unit)
+    ]
 
 
 def _is_attacked(write: Write, rule: Rule, unit: Unit) -> bool:
