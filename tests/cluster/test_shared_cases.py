@@ -2,22 +2,18 @@
 
 import pytest
 
-from tests.testbed.cases import CASES, scenario_for
+from tests.testbed.cases import CASES, applier_of, scenario_for
 from tests.testbed.namespace import Namespace
 from tests.testbed.player import Player, UnmetError
 from tests.testbed.webhooks import Webhooks
 
-DEPLOYERS = ["flux", "kubectl", "helm", "kapp"]
-NAMES = [
-    "flagger-kapp-service",
-    "flagger-service-selector",
-    "ack-ecs-service",
-    "ack-elbv2-rule",
-    "ack-eks-cluster",
-]
+DEPLOYERS = ["flux", "kubectl", "helm", "kapp", "kubectl-ssa-force", "kubectl-ssa"]
+NAMES = sorted(path.stem for path in CASES.glob("*.yaml"))
 # Client-side Helm reverts nothing in a custom resource, and Git's change replaces these lists whole.
 NO_FIGHT = [("ack-ecs-service", "helm"), ("ack-elbv2-rule", "helm")]
-PLAYS = [(name, deployer) for name in NAMES for deployer in DEPLOYERS]
+# kapp copies an aggregated role's rules from the cluster, and Flux leaves out an invalid caBundle.
+NO_FIGHT += [("aggregated-clusterrole", "kapp"), ("cainjector-crd-cabundle", "flux")]
+PLAYS = [(name, deployer) for name in NAMES for deployer in dict.fromkeys([applier_of(name), *DEPLOYERS])]
 
 pytestmark = pytest.mark.skipif(not CASES.is_dir(), reason="there is no ../shared/cases beside the checkout")
 

@@ -2,6 +2,7 @@
 
 import json
 import re
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -79,6 +80,16 @@ class Api:
 
     def update(self, obj: Object, **options: Any) -> Reply:
         return self.request("PUT", self.path(obj), obj, **options)
+
+    def modify(self, obj: Object, change: Callable[[Object], Object]) -> Reply:
+        """Reads, changes and PUTs, and starts again if the API server's own status write came between."""
+        for _ in range(5):
+            try:
+                return self.update(change(self.get(obj)))
+            except ApiError as error:
+                if error.code != 409:
+                    raise
+        raise ApiError(409, "the object keeps changing")
 
     def patch(self, obj: Object, patch: Any, patch_type: str = "merge", **options: Any) -> Reply:
         return self.request("PATCH", self.path(obj), patch, content_type=PATCH_TYPES[patch_type], **options)

@@ -9,6 +9,11 @@ from tests.testbed.documents import ABSENT, Object, labels, load_yaml, merged, v
 from tests.testbed.scenario import Scenario, Step
 
 CASES = SHARED / "cases"
+UNFORCED = ("kubectl-ssa", "helm-ssa", "pulumi")
+
+
+def applier_of(name: str) -> str:
+    return load_yaml(CASES / f"{name}.yaml")[0]["applier"]
 
 
 def scenario_for(name: str, deployer: str) -> Scenario:
@@ -22,10 +27,17 @@ def scenario_for(name: str, deployer: str) -> Scenario:
     if deployer == "kapp" and APP not in labels(git):
         # The controller's merge patch was written for a selector without kapp's label.
         git = merged(git, {"metadata": {"annotations": {NO_SCOPING: ""}}})
+    if git["kind"] == "CustomResourceDefinition":
+        # A CRD goes some time after its deletion, so each play needs a name of its own.
+        group = f"$namespace.{git['spec']['group']}"
+        names = {"metadata": {"name": f"{git['spec']['names']['plural']}.{group}"}, "spec": {"group": group}}
+        git = merged(git, names)
     return Scenario(
         name=name,
         git=git,
         policy=case["policy"],
+        # A write to /scale leaves no hold, so only a watch can spare an unforced apply its conflict.
+        watches=writer["request"] == "scale" and deployer in UNFORCED,
         context=[_valid(obj) for obj in case.get("context", [])],
         controller={
             "user": writer["username"],

@@ -49,8 +49,11 @@ def definition(group: str, version: str, kind: str, plural: str, spec: Object, s
         }
     schema = {"type": "object", "properties": {"spec": _schema(spec), "status": _schema({})}}
     served = {"name": version, "served": True, "storage": True, "subresources": subresources}
+    crd = reference("apiextensions.k8s.io/v1", "CustomResourceDefinition", f"{plural}.{group}")
+    if group.endswith(".k8s.io"):
+        crd["metadata"]["annotations"] = {"api-approved.kubernetes.io": "unapproved, a stand-in"}
     return {
-        **reference("apiextensions.k8s.io/v1", "CustomResourceDefinition", f"{plural}.{group}"),
+        **crd,
         "spec": {
             "group": group,
             "scope": "Namespaced",
@@ -62,7 +65,11 @@ def definition(group: str, version: str, kind: str, plural: str, spec: Object, s
 
 def _schema(shape: Any) -> Object:
     if isinstance(shape, list):
-        return {"type": "array", "items": _schema(shape[0])}
+        items, keys = _schema(shape[0]), shape[1:]
+        if not keys:
+            return {"type": "array", "items": items}
+        keyed = {"x-kubernetes-list-type": "map", "x-kubernetes-list-map-keys": keys}
+        return {"type": "array", "items": {**items, "required": keys}, **keyed}
     if isinstance(shape, dict):
         properties = {name: _schema(child) for name, child in shape.items()}
         return {"type": "object", "properties": properties, "x-kubernetes-preserve-unknown-fields": True}

@@ -1,5 +1,5 @@
 # Shapes of the specs of small stand-in CRDs. Fields that are not listed are kept too.
-# No list declares a type, so server-side apply treats each as one value, as it does with the real CRDs.
+# Server-side apply treats a list as one value, as with the real CRDs, unless keys follow its element's shape.
 - group: ecs.services.k8s.aws
   version: v1alpha1
   kind: Service
@@ -64,3 +64,15 @@
   plural: widgets
   spec: {replicas: integer, parts: [{name: string}]}
   scale: true
+- {group: example.com, version: v1, kind: Gadget, plural: gadgets, spec: {parts: [{name: string, weight: integer}, name]}}
+- {group: argoproj.io, version: v1alpha1, kind: Application, plural: applications, spec: {sources: [{}]}}
+- {group: argoproj.io, version: v1alpha1, kind: Rollout, plural: rollouts, spec: {replicas: integer}, scale: true}
+- {group: argocd-image-updater.argoproj.io, version: v1alpha1, kind: ImageUpdater, plural: imageupdaters, spec: {}}
+- {group: keda.sh, version: v1alpha1, kind: ScaledObject, plural: scaledobjects, spec: {}}
+- {group: networking.istio.io, version: v1, kind: VirtualService, plural: virtualservices, spec: {http: [{}]}}
+- {group: networking.istio.io, version: v1, kind: DestinationRule, plural: destinationrules, spec: {subsets: [{}]}}
+- {group: gateway.networking.k8s.io, version: v1, kind: HTTPRoute, plural: httproutes, spec: &rules {rules: [{}]}}
+- {group: gateway.networking.k8s.io, version: v1, kind: GRPCRoute, plural: grpcroutes, spec: *rules}
+- {group: gateway.networking.k8s.io, version: v1, kind: TCPRoute, plural: tcproutes, spec: *rules}
+- {group: gateway.networking.k8s.io, version: v1, kind: TLSRoute, plural: tlsroutes, spec: *rules}
+- {group: traefik.io, version: v1alpha1, kind: TraefikService, plural: traefikservices, spec: {weighted: {services: [{}]}}}

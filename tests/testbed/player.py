@@ -1,14 +1,18 @@
 """Plays a scenario under one deployer."""
 
+import base64
 import json
+import time
 from collections.abc import Callable
 from contextlib import suppress
+from functools import cache
 from typing import Any
 
 import yaml
 
 from tests.testbed.api import ApiError
-from tests.testbed.controllers import Ack, Controller, Flagger, Person
+from tests.testbed.authority import authority
+from tests.testbed.controllers import Ack, Controller, Flagger, Person, Skiperator
 from tests.testbed.deployers import DEPLOYERS, Deployer, DeployError
 from tests.testbed.documents import ABSENT, Object, canonical, content, merge_patch, merged, owners, value_at
 from tests.testbed.namespace import Namespace
@@ -18,7 +22,16 @@ from tests.testbed.scenario import CONTROLLER_ACTIONS, DEPLOYER_ACTIONS, PERSON_
 from tests.testbed.webhooks import Webhooks
 
 PRESENT = "$present"
-STAND_INS: dict[str | None, Callable[..., Controller]] = {None: Controller, "flagger": Flagger, "ack": Ack}
+STAND_INS: dict[str | None, Callable[..., Controller]] = {
+    None: Controller,
+    "flagger": Flagger,
+    "ack": Ack,
+    "skiperator": Skiperator,
+}
+LOST_FIGHTS = ("Apply failed with", "caBundle: Invalid value")
+"""Refusals that the webhook is there to prevent. Any other is a fault in the scenario."""
+WATCH_DELAY = 0.15
+"""Seconds for a change to reach the webhook's watches, which show nobody how far they have got."""
 
 
 class UnmetError(AssertionError):
@@ -50,7 +63,7 @@ class Player:
 
     @property
     def target(self) -> Object:
-        return self.namespace.place(self.git)
+        return self.namespace.place(self._filled(self.git))
 
     def deployer(self, name: str | None = None) -> Deployer:
         name = name or self._under
@@ -66,22 +79,37 @@ class Player:
             self._switch_webhook(True)
         for obj in self.scenario.context:
             self.namespace.create(self._filled(obj))
+        if self.scenario.context:
+            self._let_watches_catch_up()
         for number, step in enumerate(self.scenario.steps, 1):
             for repeat in range(step.times if step.applies_under(self._under) else 0):
                 try:
-                    self._play(step, first=repeat == 0)
+                    self._play_patiently(step, first=repeat == 0)
                 except Exception as error:
                     where = f"step {number} ({step.action or 'check'}, time {repeat + 1})"
                     error.add_note(f"at {where} of {self.scenario.name} under {self._under}; the object:")
                     error.add_note(yaml.safe_dump(self.api.find(self.target), default_flow_style=None))
                     raise
 
+    def _play_patiently(self, step: Step, first: bool) -> None:
+        deadline = time.monotonic() + (15 if step.retry and self._webhooks else 0)
+        while time.monotonic() < deadline:
+            with suppress(UnmetError):
+                return self._play(step, first)
+            time.sleep(WATCH_DELAY)
+        self._play(step, first)
+
+    def _let_watches_catch_up(self) -> None:
+        if self._webhooks and self.scenario.watches:
+            time.sleep(WATCH_DELAY)
+
     def _play(self, step: Step, first: bool) -> None:
         outcome = None
         try:
             outcome = self._act(step)
         except (ApiError, DeployError) as error:
-            if step.fails is None or step.fails not in str(error):
+            if step.fails is None or not _has_all(str(error), step.fails):
+                _require(not any(text in str(error) for text in LOST_FIGHTS), f"refused: {error}")
                 raise
         else:
             _require(step.fails is None, f"the write went through; expected {step.fails!r}")
@@ -120,8 +148,10 @@ class Player:
         if action == "apply":
             for name, change in argument.items():
                 self._change_context(name, change)
+            self._let_watches_catch_up()
         elif action == "delete":
             self.api.delete(self.namespace.place(self._context[argument]))
+            self._let_watches_catch_up()
         elif action == "webhook":
             self._switch_webhook(argument is not False)
         return None
@@ -175,16 +205,29 @@ class Player:
 
     def _filled(self, value: Any) -> Any:
         text = json.dumps(value).replace("$namespace", self.namespace.name)
+        text = text.replace("$ca1", _ca_bundle(1)).replace("$ca2", _ca_bundle(2))
         return json.loads(text.replace("$deployer", self.deployer().manager))
+
+
+@cache
+def _ca_bundle(number: int) -> str:
+    return base64.b64encode(authority().cert_pem).decode()
+
+
+def _has_all(text: str, wanted: str | list[str]) -> bool:
+    """A part that starts with `!` must be missing."""
+    parts = [wanted] if isinstance(wanted, str) else wanted
+    return all(part[1:] not in text if part.startswith("!") else part in text for part in parts)
 
 
 def _check_warning(wanted: str | list[str] | bool, warnings: list[str]) -> None:
     if isinstance(wanted, bool):
-        _require(bool(warnings) == wanted, f"the warnings are {warnings}")
+        _require(
+            any("fieldkeeper" in warning for warning in warnings) == wanted, f"the warnings are {warnings}"
+        )
         return
-    parts = [wanted] if isinstance(wanted, str) else wanted
-    found = any(all(part in warning for part in parts) for warning in warnings)
-    _require(found, f"no warning has {parts}; the warnings are {warnings}")
+    found = any(_has_all(warning, wanted) for warning in warnings)
+    _require(found, f"no warning has {wanted!r}; the warnings are {warnings}")
 
 
 def _require(condition: bool, message: str) -> None:

@@ -4,6 +4,7 @@ from dataclasses import dataclass, field, fields
 from pathlib import Path
 from typing import Any
 
+from tests.testbed import REPOSITORY
 from tests.testbed.deployers import DEPLOYERS
 from tests.testbed.documents import Object, load_yaml, merged
 from tests.testbed.webhooks import DEFAULT_POLICY
@@ -12,6 +13,9 @@ PERSON_ACTIONS = ("edit", "patch", "label", "annotate", "scale")
 DEPLOYER_ACTIONS = ("deploy", "git", "orphan")
 CONTROLLER_ACTIONS = ("write", "reconcile", "resync")
 ACTIONS = (*DEPLOYER_ACTIONS, *CONTROLLER_ACTIONS, *PERSON_ACTIONS, "apply", "delete", "webhook")
+
+# ack-refs is the alternative to ack.
+PRESETS = sorted({path.stem for path in REPOSITORY.glob("webhook/policy/presets/*.yaml")} - {"ack-refs"})
 
 
 @dataclass(frozen=True)
@@ -22,13 +26,14 @@ class Step:
     only: list[str] | None = None
     unless: list[str] = field(default_factory=list)
     times: int = 1
+    retry: bool = False
     expect: Object = field(default_factory=dict)
     eventually: Object = field(default_factory=dict)
     owners: dict[str, list[str]] = field(default_factory=dict)
     quiet: bool | None = None
     drift: bool | None = None
     warning: str | list[str] | bool | None = None
-    fails: str | None = None
+    fails: str | list[str] | None = None
 
     @classmethod
     def parse(cls, source: str | Object) -> "Step":
@@ -91,6 +96,8 @@ def load(path: Path) -> list[Scenario]:
         entries = defaults | own
         try:
             entries["git"] = merged(entries["git"], entries.pop("with", {}))
+            if entries.get("policy") == "all-presets":
+                entries["policy"] = {"presets": PRESETS}
             entries["steps"] = [Step.parse(step) for step in _flattened(entries["steps"])]
             scenarios.append(Scenario(name=f"{path.stem}/{name}", **entries))
         except (KeyError, TypeError, ValueError) as error:

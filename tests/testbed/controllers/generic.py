@@ -20,7 +20,7 @@ class Controller:
     def _send(self, target: Object, change: Object) -> Reply:
         match self.request:
             case "update":
-                return self.api.update(merged(self.api.get(target), change))
+                return self.api.modify(target, lambda live: merged(live, change))
             case "patch":
                 return self.api.patch(target, change)
             case "apply":

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from functools import partial
 
+from tests.testbed.deployers.applicationset import ApplicationSet
 from tests.testbed.deployers.base import Deployer, DeployError
 from tests.testbed.deployers.flux import Flux, FluxTenant, HelmController, HelmDriftCorrection
 from tests.testbed.deployers.helm import Helm
@@ -21,6 +22,7 @@ DEPLOYERS: dict[str, Callable[[Namespace], Deployer]] = {
     "kapp": Kapp,
     "argocd": ArgoCd,
     "argocd-ssa": ArgoCdServerSide,
+    "applicationset": ApplicationSet,
     "pulumi": Pulumi,
     "kubectl": Kubectl,
     "kubectl-ssa": KubectlServerSide,

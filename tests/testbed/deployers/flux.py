@@ -1,10 +1,22 @@
 """The requests of Flux's kustomize-controller and helm-controller."""
 
+import base64
+
 import jsonpatch
 
 from tests.testbed.deployers.base import Deployer
 from tests.testbed.deployers.takeover import takeover
-from tests.testbed.documents import LAST_APPLIED, Object, annotations, canonical, content, labels, merged
+from tests.testbed.documents import (
+    ABSENT,
+    LAST_APPLIED,
+    Object,
+    annotations,
+    canonical,
+    content,
+    labels,
+    merged,
+    value_at,
+)
 from tests.testbed.namespace import Namespace
 
 PREFIX = "kustomize.toolkit.fluxcd.io"
@@ -17,6 +29,13 @@ STALE_METADATA = {
 def _marked(key: str, value: str, *objects: Object | None) -> bool:
     maps = [read(obj) for obj in objects if obj for read in (labels, annotations)]
     return any(entries.get(key, "").lower() == value for entries in maps)
+
+
+def _without_invalid_bundle(manifest: Object) -> Object:
+    bundle = value_at(manifest, "/spec/conversion/webhook/clientConfig/caBundle")
+    if bundle == ABSENT or b"BEGIN CERTIFICATE" in base64.b64decode(bundle):
+        return manifest
+    return merged(manifest, {"spec": {"conversion": {"webhook": {"clientConfig": {"caBundle": None}}}}})
 
 
 class Flux(Deployer):
@@ -47,7 +66,7 @@ class Flux(Deployer):
 
     def _labelled(self, manifest: Object) -> Object:
         markers = {f"{PREFIX}/name": "apps", f"{PREFIX}/namespace": "flux-system"}
-        return merged(manifest, {"metadata": {"labels": markers}})
+        return merged(_without_invalid_bundle(manifest), {"metadata": {"labels": markers}})
 
     def _skips(self, desired: Object, live: Object | None) -> bool:
         return (

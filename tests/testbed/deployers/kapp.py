@@ -41,11 +41,13 @@ class Kapp(Deployer):
         elif _is_current(live, desired):
             return []
         else:
-            first = self.api.update(_identified(_rebased(desired, live)))
+            first = self.api.modify(live, lambda stored: _identified(_rebased(desired, stored)))
         if "kapp.k14s.io/disable-original" in annotations(desired):
             return first.warnings
         history = {ORIGINAL: canonical(desired), DIFF_MD5: _diff_md5(first.object, canonical(desired))}
-        second = self.api.update(merged(first.object, {"metadata": {"annotations": history}}))
+        second = self.api.modify(
+            desired, lambda stored: merged(stored, {"metadata": {"annotations": history}})
+        )
         return first.warnings + second.warnings
 
 
