@@ -95,8 +95,8 @@ class Client:
                 return None
             raise
 
-    def create(self, path: str, body: Json) -> Json:
-        return self._call("POST", path, {"fieldManager": MANAGER}, body)
+    def create(self, path: str, body: Json, **query: object) -> Json:
+        return self._call("POST", path, {"fieldManager": MANAGER} | query, body)
 
     def update(self, path: str, body: Json) -> Json:
         return self._call("PUT", path, {"fieldManager": MANAGER}, body)

@@ -16,7 +16,7 @@ from webhook.cluster.live import LiveWorld
 from webhook.core.conditions import World
 from webhook.core.handback import hand_back
 from webhook.core.holds import HELD
-from webhook.core.policy import Exists, Policy
+from webhook.core.policy import Policy
 from webhook.core.values import Json, metadata_map
 
 _SWEEP_SECONDS = 600
@@ -94,10 +94,7 @@ class HandBacks:
 
     def _consider(self, resource: Resource, listed: Json, policy: Policy) -> None:
         namespace, name = listed["metadata"].get("namespace", ""), listed["metadata"]["name"]
-        conditions = [
-            c for rule in policy.rules_for(resource.name) if rule.hand_back for c in rule.conditions
-        ]
-        asked = [each for each in conditions if isinstance(each, Exists)]
+        asked = [each for rule in policy.rules_for(resource.name) if rule.hand_back for each in rule.watched]
         if all(self._world.exists(each, resource.name, namespace, name) is not False for each in asked):
             return
         path = resource.path(namespace, name)

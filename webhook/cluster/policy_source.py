@@ -64,7 +64,7 @@ class PolicySource:
         if (text,) != self._examined:
             self._examined, self._fault, self._reported = (text,), self._try(text), 0.0
         if self._fault and self._in_force is None and self._last_good:
-            if not self._last_good.synced and not self._last_good.failure:
+            if not self._last_good.tried:
                 return
             self._try(policy_text(self._last_good.only))
         metrics.set_policy_state("current" if not self._fault else "stale" if self._in_force else "none")

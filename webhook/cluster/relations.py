@@ -67,7 +67,7 @@ class Relations:
             self._changed,
             project=lambda obj: mentions(conditions, obj),
             listed=lambda: lost(None),
-            optional=True,
+            expected=(404,),
         )
 
     def _changed(self, key: Key, old: tuple[Mention, ...] | None, new: tuple[Mention, ...] | None) -> None:

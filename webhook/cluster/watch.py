@@ -19,7 +19,9 @@ _Kept = TypeVar("_Kept")
 WATCH_SECONDS = 25
 """Each watch is renewed after this long, which bounds how long a silent connection goes unnoticed."""
 
-_RETRY_SECONDS = {401: 5.0, 403: 10.0, 404: 3.0, 410: 0.1, 429: 2.0}
+_RETRY_SECONDS = {401: 5.0, 404: 3.0, 410: 0.1, 429: 2.0}
+_MAX_REFUSED_SECONDS = 120
+"""A refusal soon after an install ends by itself; one that lasts should not fill the audit log."""
 
 
 def _whole(obj: Json) -> Json:
@@ -42,7 +44,7 @@ class Watch(Generic[_Kept]):
         name: str | None = None,
         project: Callable[[Json], _Kept | None] = _whole,
         listed: Callable[[], None] = lambda: None,
-        optional: bool = False,
+        expected: tuple[int, ...] = (),
         seconds: int = WATCH_SECONDS,
     ) -> None:
         self.objects: dict[Key, _Kept] = {}
@@ -53,7 +55,7 @@ class Watch(Generic[_Kept]):
         self._client, self._resource, self._namespace = client, resource, namespace
         self._selector = name and f"metadata.name={name}"
         self._changed, self._project, self._listed = changed, project, listed
-        self._optional, self._seconds = optional, seconds
+        self._expected, self._seconds = expected, seconds
         self._stopped = threading.Event()
         self.label = resource if isinstance(resource, str) else resource.name + (f"/{name}" if name else "")
         self._set_up(False)
@@ -63,12 +65,17 @@ class Watch(Generic[_Kept]):
         """The object of a watch by name."""
         return next(iter(self.objects.copy().values()), None)
 
+    @property
+    def tried(self) -> bool:
+        return self.synced or self.failure is not None
+
     def start(self) -> None:
         threading.Thread(target=self._run, daemon=True).start()
 
     def stop(self) -> None:
-        self._stopped.set()
-        metrics.WATCH_UP.remove(self.label)
+        if not self._stopped.is_set():
+            self._stopped.set()
+            metrics.WATCH_UP.remove(self.label)
 
     def _set_up(self, up: bool) -> None:
         self.up = up
@@ -77,6 +84,7 @@ class Watch(Generic[_Kept]):
 
     def _run(self) -> None:
         complaints = Complaints("watch", "cannot watch", resource=self.label)
+        refusals = 0
         while not self._stopped.is_set():
             try:
                 self._follow()
@@ -84,9 +92,14 @@ class Watch(Generic[_Kept]):
                 status = error.status if isinstance(error, ApiError) else 0
                 self.failure = error
                 self._set_up(False)
-                if status != 410 and not (status == 404 and self._optional):
+                if status != 410 and status not in self._expected:
                     complaints.report(error)
-                self._stopped.wait(_RETRY_SECONDS.get(status, 1.0) * random.uniform(0.7, 1))
+                refusals = refusals + 1 if status == 403 else 0
+                pause = (
+                    min(2.0**refusals, _MAX_REFUSED_SECONDS) if refusals else _RETRY_SECONDS.get(status, 1.0)
+                )
+                refusals = min(refusals, 10)
+                self._stopped.wait(pause * random.uniform(0.7, 1))
 
     def _follow(self) -> None:
         resource = self._resource

@@ -1,11 +1,13 @@
 """The core's view of other objects, from background watches that follow the policy."""
 
 from collections.abc import Callable
+from typing import Any
 
 from webhook import metrics
-from webhook.cluster.client import Client
+from webhook.cluster.client import ApiError, Client
 from webhook.cluster.relations import Relations
 from webhook.cluster.targets import Targets
+from webhook.cluster.watch import Watch
 from webhook.core.policy import Exists, Policy
 from webhook.core.references import References
 
@@ -23,9 +25,8 @@ class ClusterWorld:
         """Start and stop watches. Those that a policy edit does not concern keep running."""
         wanted: dict[str, dict[Exists, None]] = {}
         for rule in policy.rules:
-            for condition in rule.conditions:
-                if isinstance(condition, Exists):
-                    wanted.setdefault(condition.resource, {})[condition] = None
+            for condition in rule.watched:
+                wanted.setdefault(condition.resource, {})[condition] = None
         conventions = {r.references for r in policy.rules if r.references and r.references.targets}
         client = self._client
         if client is None:
@@ -47,7 +48,18 @@ class ClusterWorld:
     @property
     def tried(self) -> bool:
         """Whether each watch has either synced or failed."""
-        return all(each.watch.synced or each.watch.failure for each in list(self._relations.values()))
+        watches = [each.watch for each in list(self._relations.values())]
+        return all(each.tried for each in watches) and all(
+            each.tried for each in list(self._targets.values())
+        )
+
+    def forbidden(self) -> list[str]:
+        """The resources whose watch is refused."""
+        watches: list[Watch[Any]] = [each.watch for each in list(self._relations.values())]
+        watches += [watch for targets in list(self._targets.values()) for watch in targets.needed()]
+        return sorted(
+            {w.label for w in watches if isinstance(w.failure, ApiError) and w.failure.status == 403}
+        )
 
     def exists(self, condition: Exists, resource: str, namespace: str, name: str) -> bool | None:
         relations = self._relations.get(condition.resource)

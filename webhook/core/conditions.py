@@ -55,9 +55,7 @@ def _has(obj: Json, condition: Has) -> bool:
 
 def is_stale(references: References, sent: Json, stored: Json, namespace: str, world: World) -> bool:
     """Whether a reference in `sent` was resolved in `stored` to something that its target is not."""
-    # Ask about every target: the question is what starts a watch on its kind.
-    answers = [_is_stale(references, *part, namespace, world) for part in _counterparts(sent, stored)]
-    return any(answers)
+    return any(_is_stale(references, *part, namespace, world) for part in _counterparts(sent, stored))
 
 
 def _counterparts(sent: Json, stored: Json) -> Iterator[tuple[Json, Json]]:

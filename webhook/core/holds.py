@@ -12,7 +12,11 @@ from webhook.core.values import ABSENT, Json, canonical
 HELD = "fieldkeeper.io/held"
 RELEASE = "fieldkeeper.io/release"
 ALLOW = "fieldkeeper.io/allow"
+PROBE = "fieldkeeper.io/probe"
 IGNORE = "fieldkeeper.io/ignore"
+
+PURGE_MANAGER = "fieldkeeper-release"
+"""The one field manager whose removal of the annotations is not undone. Anyone may give holds up."""
 
 VERSION = 1
 _CACHED_LENGTH = 2048

@@ -11,7 +11,7 @@ from webhook.core.policy import CONTROLLERS, Policy, Writer
 from webhook.core.values import Json, equal, metadata_map
 
 _EDITS = frozenset(f"kubectl-{verb}" for verb in ("edit", "patch", "label", "annotate", "set", "rollout"))
-_LAST_APPLIED = "kubectl.kubernetes.io/last-applied-configuration"
+LAST_APPLIED = "kubectl.kubernetes.io/last-applied-configuration"
 
 
 def is_edit(manager: Manager) -> bool:
@@ -95,7 +95,7 @@ def _moves_ownership(request: Request, ownership: Ownership, annotations: dict[s
 
     Admission is not told the patch type. But an apply takes a field from another only by changing it.
     """
-    if _LAST_APPLIED in metadata_map(request.old, "annotations") and _LAST_APPLIED not in annotations:
+    if LAST_APPLIED in metadata_map(request.old, "annotations") and LAST_APPLIED not in annotations:
         return same_content(request.old, request.new, ("labels",))
     gone = not ownership.before.keys() <= ownership.incoming.keys()
     return gone and same_content(request.old, request.new)

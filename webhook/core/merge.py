@@ -5,14 +5,14 @@ from webhook.core.decision import Cause, Decision, Outcome, Reason, Request
 from webhook.core.draft import Draft
 from webhook.core.edits import Edit, commit
 from webhook.core.evidence import refuse_false_claims
-from webhook.core.holds import HELD, IGNORE, RELEASE, encode
+from webhook.core.holds import HELD, IGNORE, PURGE_MANAGER, RELEASE, encode
 from webhook.core.identity import Style, same_content
 from webhook.core.notes import keep_owned, leave_with_deployer, note
 from webhook.core.owned import edits_taken_over, protect
 from webhook.core.policy import Basis, Policy, Rule
 from webhook.core.resolved import keep_references, separate
 from webhook.core.reverts import Reverts
-from webhook.core.values import ABSENT, Json, metadata_map
+from webhook.core.values import ABSENT, metadata_map
 from webhook.core.write import Write
 
 MAX_ANNOTATION_BYTES = 256 * 1024
@@ -42,6 +42,8 @@ def decide(request: Request, policy: Policy, world: World = _UNKNOWN) -> Decisio
         _scale(write, [rule for rule in holding if rule.scale and not rule.audit])
     elif request.old is None:
         _create(write, rules, holding)
+    elif request.field_manager == PURGE_MANAGER and _only_drops_holds(write):
+        _check_claims(write, holding)
     elif write.damaged:
         _heal(write, holding)
     else:
@@ -55,6 +57,11 @@ def in_scope(rule: Rule, request: Request) -> bool:
         not any(scope.excludes(request.namespace, request.name, labels) for scope in rule.scopes)
         for labels in (metadata_map(request.new, "labels"), metadata_map(request.old or {}, "labels"))
     )
+
+
+def _only_drops_holds(write: Write) -> bool:
+    rest = {key: text for key, text in write.old_annotations.items() if key not in (HELD, RELEASE)}
+    return write.new_annotations == rest and same_content(write.old, write.new, ("labels",))
 
 
 def _create(write: Write, rules: list[Rule], holding: list[Rule]) -> None:
@@ -157,8 +164,7 @@ def _annotate(write: Write, key: str, text: str | None) -> None:
         write.result = draft.root
 
 
-def _fits(obj: Json) -> bool:
-    annotations = metadata_map(obj, "annotations")
+def annotations_fit(annotations: dict[str, str]) -> bool:
     return (
         sum(len(key.encode()) + len(text.encode()) for key, text in annotations.items())
         <= MAX_ANNOTATION_BYTES
@@ -171,10 +177,10 @@ def _conclude(write: Write) -> Decision:
         decision.reasons = [reason for reason in write.reasons if reason.outcome is Outcome.DENIED]
         return decision
     annotations = metadata_map(write.result, "annotations")
-    if (annotations is not write.new_annotations or HELD in annotations) and not _fits(write.result):
+    if (annotations is not write.new_annotations or HELD in annotations) and not annotations_fit(annotations):
         no_room = Reason(Outcome.PASSED, Cause.NO_ROOM, path=HELD)
         _annotate(write, HELD, None)
-        if not _fits(write.result):
+        if not annotations_fit(metadata_map(write.result, "annotations")):
             return Decision(write.new, write.who.label, [no_room])
         decision.reasons = [reason for reason in write.reasons if reason.outcome is not Outcome.HELD] + [
             no_room

@@ -97,7 +97,7 @@ def _after_controller(write: Write, rule: Rule, unit: Unit) -> Hold | Cause | No
         if hold is None or stored in hold.displaced:
             return None
         write.say(Outcome.HELD, Cause.DISPLACED, rule, unit.address)
-        if rule.references:  # Only to start the watches, so that the next apply finds an answer.
+        if rule.references:  # Asking starts a watch on a kind installed just now, in time for the next apply.
             is_stale(rule.references, unit.old, unit.new, write.request.namespace, write.world)
     appliers = _appliers(write, rule, unit) if digests.absent(unit.new) else []
     return _seal(write, unit, hold._replace(of=of, appliers=tuple(sorted(m.name for m in appliers))))

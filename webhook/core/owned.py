@@ -18,7 +18,7 @@ def protect(write: Write, rule: Rule, rules: list[Rule]) -> list[Edit]:
     edits = []
     controllers_own: set[Location] | None = None
     for unit in write.units(rule, write.new):
-        if not _is_attacked(write, rule, unit) or not _is_protected(write, rule, unit):
+        if not _is_attacked(write, rule, unit) or not is_protected(write, rule, unit):
             continue
         if controllers_own is None:
             controllers_own = _controllers_own(write, rules)
@@ -61,7 +61,7 @@ def edits_taken_over(write: Write, rules: list[Rule]) -> list[str]:
         for rule in rules
         if rule.basis is Basis.PIN and not rule.audit and write.is_against(rule)
         for unit in write.units(rule, write.new, True)
-        if not _is_protected(write, rule, unit)
+        if not is_protected(write, rule, unit)
     ]
 
 
@@ -77,7 +77,7 @@ def _is_attacked(write: Write, rule: Rule, unit: Unit) -> bool:
     return True
 
 
-def _is_protected(write: Write, rule: Rule, unit: Unit) -> bool:
+def is_protected(write: Write, rule: Rule, unit: Unit) -> bool:
     owners: dict[Manager, None] = {}
     for field in unit.fields:
         if not write.digests.absent(field.old):

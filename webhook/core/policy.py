@@ -105,6 +105,10 @@ class Rule:
     unless_stored: tuple[Json, ...] = ()
 
     @cached_property
+    def watched(self) -> tuple[Exists, ...]:
+        return tuple(condition for condition in self.conditions if isinstance(condition, Exists))
+
+    @cached_property
     def of_names(self) -> frozenset[str]:
         return frozenset(writer.name for writer in self.of)
 
