@@ -22,6 +22,12 @@ def configure(level: str) -> None:
     logging.captureWarnings(True)
 
 
+def silence() -> None:
+    """For a command that reports in its own words."""
+    global _threshold
+    _threshold = logging.CRITICAL
+
+
 def enabled(level: str) -> bool:
     return LEVELS[level] >= _threshold
 

@@ -1,11 +1,11 @@
 """The flags of `fieldkeeper serve`."""
 
 import argparse
-import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import timedelta
 
+from webhook.durations import duration
 from webhook.logs import LEVELS
 
 
@@ -38,7 +38,6 @@ class Options:
         return bool(self.policy_configmap or self.webhook_configuration)
 
 
-_SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86400}
 _NEEDS = {
     "tls_cert": "tls_key",
     "tls_key": "tls_cert",
@@ -48,12 +47,6 @@ _NEEDS = {
     "client_name": "client_ca",
 }
 _EXCLUDES = {"policy": "policy_configmap", "tls_cert": "ca_secret", "tls_ca": "ca_secret"}
-
-
-def duration(text: str) -> timedelta:
-    if not re.fullmatch(r"(\d{1,6}[smhd])+", text) or not text.strip("0smhd"):
-        raise argparse.ArgumentTypeError(f"{text!r} is not a duration such as 90s, 12h or 7d")
-    return timedelta(seconds=sum(int(n) * _SECONDS[unit] for n, unit in re.findall(r"(\d+)(\w)", text)))
 
 
 def _flag(name: str) -> str:

@@ -4,7 +4,7 @@ import os
 from functools import partial
 from pathlib import Path
 
-from webhook import metrics
+from webhook import __version__, metrics
 from webhook.background import Expected
 from webhook.cluster.authority import Authority
 from webhook.cluster.client import Client
@@ -14,6 +14,7 @@ from webhook.cluster.policy_source import PolicySource
 from webhook.cluster.registration import Registration
 from webhook.cluster.world import ClusterWorld
 from webhook.core.policy import NO_POLICY, Policy
+from webhook.core.values import Json
 from webhook.policy import default_policy, load_policy
 from webhook.server.options import Options
 from webhook.server.reports import announce_answer
@@ -28,6 +29,7 @@ class Replica:
     def __init__(self, options: Options) -> None:
         self.reviewer = Reviewer(NO_POLICY)
         self.serving = Serving(Path(options.client_ca).read_bytes() if options.client_ca else None)
+        self.reviewer.status = self._status
         self._stopping = False
         self._was_ready = False
         self._registration: Registration | None = None
@@ -69,6 +71,10 @@ class Replica:
         self._world.follow(policy)
         if self._registration:
             self._registration.follow(policy)
+
+    def _status(self) -> Json:
+        expires = self.serving.pair and self.serving.pair.certificate.not_valid_after_utc
+        return {"version": __version__, "expires": expires, "forbidden": self._world.forbidden()}
 
     def start(self) -> None:
         loops = [part.loop for part in (self._rotation, self._hand_backs) if part]

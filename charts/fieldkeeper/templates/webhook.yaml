@@ -1,6 +1,9 @@
 {{- $name := include "fieldkeeper.fullname" . }}
 {{- $webhook := .Values.webhook }}
 {{- $annotations := $webhook.annotations | default dict | deepCopy }}
+{{- /* The command line finds the policy by these. */}}
+{{- $_ := set $annotations "fieldkeeper.io/policy" (printf "%s/%s" .Release.Namespace (include "fieldkeeper.policyConfigMap" .)) }}
+{{- $_ = set $annotations "fieldkeeper.io/last-good-policy" (printf "%s/%s-last-good" .Release.Namespace $name) }}
 {{- if eq .Values.tls.mode "certManager" }}
 {{- $_ := set $annotations "cert-manager.io/inject-ca-from" (printf "%s/%s" .Release.Namespace $name) }}
 {{- end }}

@@ -1,0 +1,175 @@
+"""What `doctor` checks. Each finding that is not ok comes with its fix."""
+
+from collections.abc import Iterator
+from contextlib import suppress
+from datetime import UTC, datetime, timedelta
+from typing import Literal, NamedTuple
+
+import orjson
+from cryptography import x509
+
+from webhook.cli.cluster import Cluster
+from webhook.cli.installed import LAST_GOOD, POLICY, stored_policy
+from webhook.cluster import discovery, traffic
+from webhook.cluster.client import ApiError
+from webhook.cluster.discovery import Resource
+from webhook.cluster.registration import ca_bundle
+from webhook.core.holds import HELD, IGNORE, PROBE
+from webhook.core.policy import Policy, Rule
+from webhook.core.values import Json, metadata_map
+from webhook.policy import PolicyError, preset_names
+
+_SOON = timedelta(days=1)
+_CREATABLE: dict[str, Json] = {"services": {"spec": {"clusterIP": "None"}}, "configmaps": {}, "secrets": {}}
+
+
+class Finding(NamedTuple):
+    check: str
+    status: Literal["ok", "warning", "error"]
+    finding: str
+    fix: str = ""
+
+
+class Installation:
+    def __init__(self, cluster: Cluster, configuration: Json) -> None:
+        self._cluster, self._configuration = cluster, configuration
+        self._entries = configuration["webhooks"]
+        home = self._entries[0]["clientConfig"].get("service") or {}
+        self._logs = (
+            f"kubectl -n {home.get('namespace', 'NAMESPACE')} logs deployment/{home.get('name', 'NAME')}"
+        )
+        self.policy: Policy | None = None
+
+    def check_policy(self) -> Iterator[Finding]:
+        where = metadata_map(self._configuration, "annotations").get(POLICY, "")
+        fault = f"ConfigMap {where} is missing or has no policy.yaml"
+        try:
+            self.policy = stored_policy(self._cluster.client, self._configuration, POLICY)
+        except PolicyError as error:
+            fault = str(error).splitlines()[0]
+        if self.policy:
+            audited = sum(rule.audit for rule in self.policy.rules)
+            yield Finding("policy", "ok", f"{len(self.policy.rules)} rules, {audited} of them in audit mode")
+            return
+        with suppress(PolicyError):
+            self.policy = stored_policy(self._cluster.client, self._configuration, LAST_GOOD)
+        effect = "the last good policy is in force" if self.policy else "nothing is kept"
+        yield Finding(
+            "policy", "error", f"{effect}: {fault}", f"correct {where}; try it with fieldkeeper validate"
+        )
+
+    def check_registration(self) -> Iterator[Finding]:
+        name = self._configuration["metadata"]["name"]
+        registered = [entry.get("rules") or [] for entry in self._entries]
+        wanted = self.policy and traffic.plan(self.policy, sorted(discovery.groups(self._cluster.client)))
+        if any(entry.get("reinvocationPolicy") == "IfNeeded" for entry in self._entries):
+            finding = f"{name} can be called twice for one write, which ends holds"
+            yield Finding("registration", "error", finding, "set reinvocationPolicy back to Never")
+        elif wanted and registered != [plan.rules for plan in wanted]:
+            finding = f"the rules of {name} do not follow the policy"
+            yield Finding(
+                "registration", "error", finding, f"a running replica writes them; see {self._logs}"
+            )
+        else:
+            yield Finding(
+                "registration", "ok", f"{name}, with failurePolicy {self._entries[0]['failurePolicy']}"
+            )
+
+    def check_bundle(self) -> Iterator[Finding]:
+        fix = f"a running replica, or cert-manager's cainjector, fills it in; see {self._logs}"
+        try:
+            bundles = [
+                x509.load_pem_x509_certificates(ca_bundle(each["clientConfig"])) for each in self._entries
+            ]
+        except ValueError:
+            yield Finding("certificate", "error", "caBundle is empty or holds no certificate", fix)
+            return
+        yield _expiry(
+            "the CA", min(max(each.not_valid_after_utc for each in bundle) for bundle in bundles), fix
+        )
+
+    def check_round_trip(self) -> Iterator[Finding]:
+        fix = f"check that a replica is ready, reachable from the API server and trusted; see {self._logs}"
+        try:
+            probed = self._probe()
+        except ApiError as error:
+            if "failed calling webhook" not in str(error):
+                raise
+            yield Finding("round trip", "error", str(error), fix)
+            return
+        if probed is None:
+            finding = f"namespace {self._cluster.namespace} has no object of the policy's resources to try"
+            yield Finding("round trip", "warning", finding, "name another with -n")
+            return
+        answer = metadata_map(probed, "annotations").get(PROBE, "?")
+        if answer == "?":
+            finding = f"a dry run in namespace {self._cluster.namespace} went through without the webhook"
+            yield Finding(
+                "round trip", "error", finding, f"if it is left out or labelled {IGNORE}, use -n; else {fix}"
+            )
+            return
+        status = orjson.loads(answer)
+        yield Finding(
+            "round trip", "ok", f"version {status['version']} answered, so its certificate is trusted"
+        )
+        renew = f"renew it, or see why it is not renewed: {self._logs}"
+        yield _expiry("the served certificate", datetime.fromisoformat(status["expires"]), renew)
+        for resource in status["forbidden"]:
+            finding = f"the webhook may not watch {resource}, so holds that depend on it never end"
+            yield Finding(
+                "watches", "warning", finding, "grant list and watch with rbac.ackGroups or rbac.extraRules"
+            )
+
+    def _probe(self) -> Json:
+        """The held annotation gets a write past the match condition."""
+        client, namespace = self._cluster.client, self._cluster.namespace
+        metadata = {"annotations": {PROBE: "?", HELD: "{}"}}
+        rules = self._entries[0].get("rules") or []
+        named = [each for each in self._cluster.listable() if _is_registered(each, rules)]
+        for resource in sorted(named, key=lambda each: each.name not in _CREATABLE):
+            if resource.name in _CREATABLE:
+                body = {
+                    "metadata": metadata | {"generateName": "fieldkeeper-doctor-"},
+                    **_CREATABLE[resource.name],
+                }
+                return client.create(resource.path(namespace), body, dryRun="All")
+            for listed in client.get(resource.path(namespace), limit=1).get("items") or ():
+                path = resource.path(namespace, listed["metadata"]["name"])
+                return client.patch(path, {"metadata": metadata}, dryRun="All")
+        return None
+
+    def check_rules(self) -> Iterator[Finding]:
+        """A preset names many optional kinds, so it is idle only if the cluster has none of them."""
+        groups: dict[str, list[Rule]] = {}
+        for rule in self.policy.rules if self.policy else ():
+            preset = rule.name.partition("/")[0]
+            groups.setdefault(
+                f"preset {preset}" if preset in preset_names() else f"rule {rule.name}", []
+            ).append(rule)
+        served = [resource.name for resource in self._cluster.resources]
+        idle = {
+            name: rules
+            for name, rules in groups.items()
+            if not any(r in rule.resources for rule in rules for r in served)
+        }
+        for name, rules in idle.items():
+            finding = (
+                f"{name} matches no resource: the cluster has no {', '.join(rules[0].resources.patterns)}"
+            )
+            yield Finding("rules", "warning", finding, "compare with kubectl api-resources, or remove it")
+        if groups and not idle:
+            yield Finding("rules", "ok", "each preset and rule matches a resource")
+
+
+def _is_registered(resource: Resource, rules: list[Json]) -> bool:
+    return any(
+        resource.group in r["apiGroups"] and {resource.plural, "*"} & set(r["resources"]) for r in rules
+    )
+
+
+def _expiry(what: str, when: datetime, fix: str) -> Finding:
+    left = when - datetime.now(UTC)
+    finding = f"{what} {'expires' if left > timedelta() else 'expired'} at {when:%Y-%m-%d %H:%M} UTC"
+    if left > _SOON:
+        return Finding("certificate", "ok", finding)
+    return Finding("certificate", "warning" if left > timedelta() else "error", finding, fix)

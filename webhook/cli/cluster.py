@@ -1,0 +1,103 @@
+"""A cluster as kubectl's flags and names address it."""
+
+from collections.abc import Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from functools import cached_property
+
+from webhook.background import Expected
+from webhook.cli import output
+from webhook.cluster import discovery
+from webhook.cluster.client import ApiError, Client
+from webhook.cluster.discovery import Resource
+from webhook.core.values import Json
+from webhook.policy.document import suggest
+
+
+def display(resource: Resource, name: str) -> str:
+    """`deployment.apps/web`, as kubectl prints it and takes it."""
+    return f"{resource.kind.lower()}{'.' if resource.group else ''}{resource.group}/{name}"
+
+
+class Cluster:
+    def __init__(
+        self,
+        kubeconfig: str | None,
+        context: str | None,
+        namespace: str | None = None,
+        everywhere: bool = False,
+    ) -> None:
+        self.client = Client.from_kubeconfig(kubeconfig, context)
+        self.namespace = namespace or self.client.namespace
+        self.scope = None if everywhere else self.namespace
+        """The namespace to list in, or None for all."""
+        self.unread: list[str] = []
+        """What could not be listed. Each has been reported; a command that needed all of it must fail."""
+
+    @cached_property
+    def resources(self) -> list[Resource]:
+        """Every resource, in the order in which kubectl prefers them."""
+
+        def read(entry: tuple[str, list[str]]) -> list[Resource]:
+            try:
+                return discovery.resources(self.client, *entry)
+            except ApiError as error:  # An aggregated API that is down must not hide the others.
+                self._cannot_read(f"group {entry[0]}", error)
+                return []
+
+        groups = discovery.groups(self.client)
+        with ThreadPoolExecutor(8) as pool:
+            return [resource for found in pool.map(read, groups.items()) for resource in found]
+
+    def resource(self, kind: str) -> Resource:
+        """Find a resource by plural, singular, kind or short name, with or without `.version.group`."""
+        name, _, group = kind.lower().partition(".")
+        for resource in self.resources:
+            groups = (resource.group, f"{resource.version}.{resource.group}")
+            in_group = not group or any(f"{each}.".startswith(f"{group}.") for each in groups)
+            if in_group and name in (resource.plural, resource.kind.lower(), *resource.aliases):
+                return resource
+        hint = suggest(kind, {each for r in self.resources for each in (r.name, *r.aliases)})
+        raise Expected(
+            f"the cluster has no resource type {kind!r}" + (f"; {hint}" if hint.endswith("?") else "")
+        )
+
+    def object(self, target: str) -> tuple[Resource, Json]:
+        kind, _, name = target.partition("/")
+        if not kind or not name or "/" in name:
+            raise Expected(f"{target!r} is not KIND/NAME, as in service/web")
+        resource = self.resource(kind)
+        return resource, self.client.get(resource.path(self.namespace, name))
+
+    def listable(self) -> list[Resource]:
+        """What can be listed and changed in the scope. Events are many, and nobody deploys them."""
+        return [
+            resource
+            for resource in self.resources
+            if {"list", "patch"} <= set(resource.verbs)
+            and resource.plural != "events"
+            and (resource.namespaced or self.scope is None)
+        ]
+
+    def scan(self, resources: Iterable[Resource]) -> Iterator[tuple[Resource, Json]]:
+        """Yield the metadata of each object in the scope."""
+        for resource in resources:
+            try:
+                for listed in self.client.items(resource.path(self.scope), metadata_only=True):
+                    yield resource, listed
+            except ApiError as error:
+                if error.status in (0, 401):
+                    raise
+                if error.status != 404:
+                    self._cannot_read(resource.name, error)
+
+    def _cannot_read(self, what: str, error: ApiError) -> None:
+        self.unread.append(what)
+        if error.status != 403:
+            output.note(f"cannot read {what}: {error}")
+
+    def require_all_read(self) -> None:
+        if self.unread:
+            more = f" and {len(self.unread) - 3} more" if len(self.unread) > 3 else ""
+            raise Expected(
+                f"the result is incomplete: no permission or no answer for {', '.join(self.unread[:3])}{more}"
+            )

@@ -1,0 +1,179 @@
+"""`fights`: watching a cluster for fields that flip between writers."""
+
+import sys
+import time
+from collections.abc import Callable
+from contextlib import redirect_stdout, suppress
+from functools import partial
+from itertools import groupby
+from typing import Annotated
+
+import typer
+from rich.progress import BarColumn, Progress, TextColumn, TimeRemainingColumn
+
+from webhook import logs
+from webhook.background import Expected
+from webhook.cli import flags, output
+from webhook.cli.cluster import Cluster, display
+from webhook.cluster.client import ApiError
+from webhook.cluster.discovery import Resource
+from webhook.cluster.watch import Key, Watch
+from webhook.core.values import ABSENT, Json
+from webhook.durations import duration
+from webhook.fights.suggestion import Suggestion
+from webhook.fights.tally import HIDDEN, Contest, Side, Subject, Tally, pack
+
+_SERVICE_ACCOUNTS = Resource("", "v1", "serviceaccounts", "ServiceAccount")
+_LISTS_AT_ONCE = 6
+
+
+def fights(
+    kinds: Annotated[
+        list[str] | None, typer.Argument(metavar="[KIND]...", help="Default: every kind.")
+    ] = None,
+    watch_for: Annotated[
+        str, typer.Option("--duration", "-d", metavar="TIME", help="Such as 90s or 30m.")
+    ] = "5m",
+    min_flips: Annotated[int, typer.Option(min=2, help="Two can be one edit and its correction.")] = 3,
+    suggest: Annotated[bool, typer.Option("--suggest", help="Print the policy that ends them.")] = False,
+    kubeconfig: flags.Kubeconfig = None,
+    context: flags.Context = None,
+    namespace: flags.Namespace = None,
+    everywhere: flags.AllNamespaces = False,
+    form: flags.Output = None,
+) -> None:
+    """Watch for fields that flip between writers. It needs no webhook and writes nothing."""
+    try:
+        seconds = duration(watch_for).total_seconds()
+    except ValueError as error:
+        raise Expected(str(error)) from None
+    cluster = Cluster(kubeconfig, context, namespace, everywhere)
+    # Leases change hands by design.
+    watchable = [each for each in cluster.listable() if "watch" in each.verbs and each.plural != "leases"]
+    chosen = [cluster.resource(kind) for each in kinds or () for kind in each.split(",")]
+    resources = {resource.name: resource for resource in chosen or watchable}
+    tally = Tally(min_flips)
+    minutes = _watch(cluster, list(resources.values()), tally, seconds) / 60
+    contests = tally.contests()
+    found = _report(contests, resources, minutes)
+    if not suggest:
+        return output.data(found, form) if form else _print(found, tally)
+    suggestion = Suggestion(contests, _service_accounts(cluster) if contests else [])
+    if form is flags.Format.JSON:
+        return output.data(
+            {"fights": found, "policy": suggestion.policy, "notes": list(suggestion.notes)}, form
+        )
+    with redirect_stdout(sys.stderr):
+        _print(found, tally)
+    for note in suggestion.notes:
+        print(f"# {output.safe(note)}")
+    output.data(suggestion.policy, flags.Format.YAML)
+
+
+def _watch(cluster: Cluster, resources: list[Resource], tally: Tally, seconds: float) -> float:
+    """Return how long all were watched. Ctrl-C ends it early."""
+
+    def observe(resource: str, key: Key, old: bytes | None, new: bytes | None) -> None:
+        tally.observe(Subject(resource, *key), old, new)
+
+    logs.silence()
+    watches = [
+        Watch(
+            cluster.client,
+            resource,
+            partial(observe, resource.name),
+            namespace=cluster.scope,
+            project=partial(pack, secret=resource.name == "secrets"),
+        )
+        for resource in resources
+    ]
+    columns = (TextColumn("{task.description}", markup=False), BarColumn(), TimeRemainingColumn())
+    terminal = output.console(stderr=True)
+    with Progress(*columns, console=terminal, transient=True, disable=not terminal.is_terminal) as progress:
+        task = progress.add_task("listing", total=len(watches))
+        _start(watches, lambda done: progress.update(task, completed=done))
+        working = [watch for watch in watches if watch.synced]
+        if not working:
+            raise Expected(f"cannot watch anything: {watches[0].failure if watches else 'nothing is served'}")
+        objects = sum(len(watch.objects) for watch in working)
+        output.note(f"watching {objects} objects of {len(working)} kinds for {seconds:g} s")
+        progress.reset(task, total=seconds)
+        started = time.monotonic()
+        with suppress(KeyboardInterrupt):
+            while (elapsed := time.monotonic() - started) < seconds:
+                seen = f"{tally.writes} writes, {len(tally.contests())} fields in a fight"
+                progress.update(task, completed=elapsed, description=seen)
+                time.sleep(min(0.25, seconds - elapsed))
+    if missed := [watch for watch in watches if not watch.up]:
+        if len(missed) == len(watches) and not tally.contests():
+            raise Expected(f"cannot watch anything: {missed[0].failure}")
+        output.note(f"{len(missed)} kinds were not watched, such as {missed[0].label}: {missed[0].failure}")
+    for watch in watches:
+        watch.stop()
+    return time.monotonic() - started
+
+
+def _start(watches: list[Watch[bytes]], report: Callable[[int], None]) -> None:
+    """A few lists at a time, to go easy on the API server."""
+    waiting, listing = watches[::-1], list[Watch[bytes]]()
+    while waiting or listing:
+        while waiting and len(listing) < _LISTS_AT_ONCE:
+            listing.append(waiting.pop())
+            listing[-1].start()
+        time.sleep(0.01)
+        for watch in [each for each in listing if each.tried]:
+            listing.remove(watch)
+            if isinstance(watch.failure, ApiError) and watch.failure.status in (401, 403, 404, 405):
+                watch.stop()
+        report(len(watches) - len(waiting) - len(listing))
+
+
+def _service_accounts(cluster: Cluster) -> list[tuple[str, str]]:
+    with suppress(ApiError):
+        listed = cluster.client.items(_SERVICE_ACCOUNTS.path(), metadata_only=True)
+        return [(each["metadata"]["namespace"], each["metadata"]["name"]) for each in listed]
+    return []
+
+
+def _report(contests: list[Contest], resources: dict[str, Resource], minutes: float) -> list[Json]:
+    """One entry for each object in a fight."""
+    return [
+        {
+            "namespace": subject.namespace,
+            "object": display(resources[subject.resource], subject.name),
+            "fields": [
+                {
+                    "path": "".join(contest.address).removeprefix("."),
+                    "writers": [_side(side) for side in contest.sides],
+                    "flips": contest.flips,
+                    "flipsPerMinute": round(contest.flips / minutes, 1),
+                }
+                for contest in fields
+            ],
+        }
+        for subject, fields in groupby(contests, key=lambda contest: contest.subject)
+    ]
+
+
+def _side(side: Side) -> Json:
+    entry = {"manager": side.manager.name, "guessed": side.guessed}
+    return entry if side.value is ABSENT else entry | {"value": side.value}
+
+
+def _print(found: list[Json], tally: Tally) -> None:
+    if not found:
+        return output.note(
+            f"no fights in {tally.writes} writes; a slow one needs two of its deployer's intervals"
+        )
+    rows = []
+    for fight in found:
+        for field in fight["fields"]:
+            row = [fight["namespace"] or "-", fight["object"], field["path"]]
+            for writer in field["writers"]:
+                value = writer.get("value", ABSENT)
+                row += [
+                    writer["manager"] + "?" * writer["guessed"],
+                    value if value == HIDDEN else output.brief(value, 40),
+                ]
+            rows.append([*row, field["flipsPerMinute"]])
+    output.table(("NAMESPACE", "OBJECT", "PATH", "WRITER", "VALUE", "WRITER", "VALUE", "FLIPS/MIN"), rows)

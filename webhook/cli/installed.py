@@ -1,0 +1,59 @@
+"""Finding fieldkeeper's installation in a cluster, and the policy that it has in force."""
+
+from pathlib import Path
+
+from webhook.cli import output
+from webhook.cluster.client import ApiError, Client
+from webhook.cluster.discovery import CONFIG_MAPS, WEBHOOK_CONFIGURATIONS
+from webhook.cluster.policy_source import KEY, policy_text
+from webhook.cluster.registration import NAMED
+from webhook.core.policy import NO_POLICY, Policy
+from webhook.core.values import Json, metadata_map
+from webhook.policy import PolicyError, default_policy, load_policy, parse_policy
+
+POLICY = "fieldkeeper.io/policy"
+LAST_GOOD = "fieldkeeper.io/last-good-policy"
+"""Annotations that the chart puts on the webhook configuration. Each is a ConfigMap as NAMESPACE/NAME."""
+
+
+def configurations(client: Client) -> list[Json]:
+    listed = client.items(WEBHOOK_CONFIGURATIONS.path())
+    return [each for each in listed if any(entry["name"] == NAMED for entry in each.get("webhooks") or ())]
+
+
+def stored_policy(client: Client, configuration: Json, annotation: str) -> Policy | None:
+    """Return None if there is none, and raise PolicyError for a bad one."""
+    namespace, _, name = metadata_map(configuration, "annotations").get(annotation, "").partition("/")
+    text = policy_text(client.find(CONFIG_MAPS.path(namespace, name))) if name else None
+    return None if text is None else parse_policy(text, KEY)
+
+
+def policy_in_force(client: Client, file: Path | None) -> Policy:
+    """Choose as the server does. Anything but the installed, current policy is said."""
+    if file:
+        return load_policy(file)
+    try:
+        found = configurations(client)
+        if found:
+            return _of_installation(client, found[0])
+        why = "fieldkeeper's chart is not installed"
+    except ApiError as error:
+        if error.status != 403:
+            raise
+        why = "you may not read the installed policy"
+    output.note(f"{why}; assuming the default presets (give another with --policy)")
+    return default_policy()
+
+
+def _of_installation(client: Client, configuration: Json) -> Policy:
+    for annotation in (POLICY, LAST_GOOD):
+        try:
+            policy = stored_policy(client, configuration, annotation)
+        except PolicyError:
+            continue
+        if policy:
+            if annotation == LAST_GOOD:
+                output.note("the policy's ConfigMap is bad or missing; using the last good policy")
+            return policy
+    output.note("the installation has no good policy, so it keeps nothing")
+    return NO_POLICY

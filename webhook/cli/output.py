@@ -1,0 +1,86 @@
+"""All that a command prints. Text from a cluster or a file stays text: no markup, no terminal escapes."""
+
+import difflib
+import json
+import sys
+from collections.abc import Iterable, Sequence
+
+import yaml
+from rich.cells import cell_len
+from rich.console import Console
+from rich.table import Table
+from rich.text import Text
+
+from webhook.cli.flags import Format
+from webhook.core.values import ABSENT, Json
+
+_DIFF_STYLES = {"+": "green", "-": "red", "@": "cyan"}
+
+
+def safe(text: object) -> str:
+    """Spell out what a terminal would act on, line breaks and bidirectional overrides included."""
+    text = str(text)
+    return text if text.isprintable() else "".join(c if c.isprintable() else ascii(c)[1:-1] for c in text)
+
+
+def console(stderr: bool = False) -> Console:
+    return Console(stderr=stderr, markup=False, emoji=False, highlight=False)
+
+
+def line(text: object = "", style: str = "") -> None:
+    console().print(Text(safe(text), style), soft_wrap=True)
+
+
+def note(text: object) -> None:
+    """Say something beside the result, on standard error."""
+    console(stderr=True).print(Text(safe(text), "yellow"), soft_wrap=True)
+
+
+def error(text: object) -> None:
+    console(stderr=True).print(Text.assemble(("error: ", "bold red"), safe(text)), soft_wrap=True)
+
+
+def brief(value: Json, width: int = 60) -> str:
+    """A value on one short line."""
+    text = "<absent>" if value is ABSENT else json.dumps(value, ensure_ascii=False, separators=(",", ":"))
+    return text if len(text) <= width else text[: width - 3] + "..."
+
+
+def table(headings: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+    """On a terminal, cells wrap to fit. In a pipe each row is one line, as kubectl prints it."""
+    cells = [[safe(cell) for cell in row] for row in rows]
+    if sys.stdout.isatty():
+        drawn = Table(box=None, pad_edge=False, header_style="bold")
+        for heading in headings:
+            drawn.add_column(heading, overflow="fold")
+        for row in cells:
+            drawn.add_row(*map(Text, row))
+        return console().print(drawn)
+    cells.insert(0, list(headings))
+    widths = [max(map(cell_len, column)) for column in zip(*cells, strict=True)]
+    for row in cells:
+        padded = (cell + " " * (width - cell_len(cell)) for cell, width in zip(row, widths, strict=True))
+        print("   ".join(padded).rstrip())
+
+
+class _Dumper(yaml.SafeDumper):
+    def ignore_aliases(self, data: object) -> bool:
+        return True
+
+
+def as_yaml(data: Json, sort_keys: bool = False) -> str:
+    """ASCII only, so that every other character is an escape sequence of YAML's own."""
+    return yaml.dump(json.loads(json.dumps(data)), Dumper=_Dumper, sort_keys=sort_keys, width=1000)
+
+
+def data(value: Json, chosen: Format) -> None:
+    if chosen is Format.YAML:
+        print(as_yaml(value), end="")
+    else:
+        print(json.dumps(value, indent=2).replace("\x7f", "\\u007f"))
+
+
+def diff(before: Json, after: Json, names: tuple[str, str]) -> None:
+    sides = [as_yaml(side, sort_keys=True).splitlines() for side in (before, after)]
+    for text in difflib.unified_diff(sides[0], sides[1], *names, lineterm=""):
+        line(text, _DIFF_STYLES.get(text[:1], ""))

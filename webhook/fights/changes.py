@@ -1,0 +1,130 @@
+"""What changed between two versions of an object, and who changed it."""
+
+import json
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from webhook.core.holds import HELD, RELEASE
+from webhook.core.identity import LAST_APPLIED
+from webhook.core.ownership import Manager, Ownership
+from webhook.core.paths import Elements, ListKey, key_token
+from webhook.core.values import ABSENT, Json, Location, equal, lookup, metadata_map
+
+UNKNOWN = Manager("unknown", "")
+
+_BOOKKEEPING = (HELD, RELEASE, LAST_APPLIED, "kapp.k14s.io/original", "kapp.k14s.io/original-diff-md5")
+_USUAL_KEYS = (("name",), ("id",), ("key",))
+
+
+class Change(NamedTuple):
+    address: tuple[str, ...]
+    """Tokens with key values, such as `[name=app]`."""
+    path: str
+    """The same with keys only, as a rule has it."""
+    old: Json
+    new: Json
+    previous: Manager
+    writer: Manager
+    guessed: bool
+
+
+class _Place(NamedTuple):
+    address: tuple[str, ...]
+    path: str
+    old_at: Location
+    new_at: Location
+
+    def key(self, name: str) -> "_Place":
+        token = key_token(name)
+        return _Place((*self.address, token), self.path + token, (*self.old_at, name), (*self.new_at, name))
+
+
+class Comparison:
+    def __init__(self, old: Json, new: Json) -> None:
+        self._old, self._new = old, new
+        self._ownership = Ownership(old, new)
+
+    def changes(self) -> Iterator[Change]:
+        root = _Place((), "", (), ())
+        for name in ("labels", "annotations"):
+            old, new = metadata_map(self._old, name), metadata_map(self._new, name)
+            for key in sorted((old.keys() | new.keys()).difference(_BOOKKEEPING)):
+                place = root.key("metadata").key(name).key(key)
+                yield from self._compare(old.get(key, ABSENT), new.get(key, ABSENT), place)
+        for key in sorted(
+            (self._old.keys() | self._new.keys()) - {"apiVersion", "kind", "metadata", "status"}
+        ):
+            yield from self._compare(self._old.get(key, ABSENT), self._new.get(key, ABSENT), root.key(key))
+
+    def _compare(self, old: Json, new: Json, place: _Place) -> Iterator[Change]:
+        if equal(old, new):
+            return
+        inner: list[Change] = []
+        if isinstance(old, dict) and isinstance(new, dict) and not self._is_atomic_map(place):
+            for key in sorted(old.keys() | new.keys()):
+                inner += self._compare(old.get(key, ABSENT), new.get(key, ABSENT), place.key(key))
+        elif isinstance(old, list) and isinstance(new, list) and (step := self._keys(old, new, place)):
+            before, after = (
+                {step.identify(item) or "": i for i, item in enumerate(side)} for side in (old, new)
+            )
+            path = f"{place.path}[{','.join(key.name for key in step.keys)}]"
+            for token in before | after:
+                i, j = before.get(token, -1), after.get(token, -1)
+                element = _Place((*place.address, token), path, (*place.old_at, i), (*place.new_at, j))
+                inner += self._compare(lookup(old, (i,)), lookup(new, (j,)), element)
+        # With nothing found inside, the value is one unit, or only its order changed.
+        yield from inner or [self._change(old, new, place)]
+
+    def _is_atomic_map(self, place: _Place) -> bool:
+        """Such as a Service's selector. In an atomic list the fields are still told apart."""
+        inside = self._ownership.claim(self._old, (*place.old_at, "any"))
+        return not inside.exact and len(inside.steps) == len(place.old_at)
+
+    def _keys(self, old: list[Json], new: list[Json], place: _Place) -> Elements | None:
+        """Use the keys that the kind declares, or else a field that identifies the elements on both sides."""
+        if not all(isinstance(item, dict) for item in (*old, *new)) or not (old or new):
+            return None
+        obj, at = (self._old, place.old_at) if old else (self._new, place.new_at)
+        claim = self._ownership.claim(obj, (*at, 0))
+        if claim.exact and claim.steps[-1].startswith("k:"):
+            declared = _step(*((name,) for name in json.loads(claim.steps[-1][2:])))
+            return declared if _overlap(declared, old, new) is not None else None
+        first = (old or new)[0]
+        nested = [(key, inner) for key, value in first.items() if isinstance(value, dict) for inner in value]
+        ranked = []
+        for fields in [*((key,) for key in first), *nested]:
+            value = lookup(first, fields)
+            plain = all(key_token(name)[0] == "." for name in fields) and isinstance(value, str | int)
+            overlap = _overlap(_step(fields), old, new) if plain else None
+            if overlap or (overlap == 0 and fields in _USUAL_KEYS):
+                ranked.append(
+                    (fields not in _USUAL_KEYS, not isinstance(value, str), -overlap, len(fields), fields)
+                )
+        return _step(min(ranked)[-1]) if ranked else None
+
+    def _change(self, old: Json, new: Json, place: _Place) -> Change:
+        ownership = self._ownership
+        before = list(ownership.owners(ownership.claim(self._old, place.old_at))) if old is not ABSENT else []
+        claim = ownership.claim(self._new, place.new_at)
+        after = (
+            list(ownership.owners(claim, ownership.incoming)) if new is not ABSENT or not claim.exact else []
+        )
+        active = [manager for manager in ownership.active() if manager.subresource != "status"]
+        # A write that only removes leaves no trace. If one other manager updates the object, it was that one.
+        others = [
+            m for m in ownership.incoming if m.operation == "Update" and not m.subresource and m not in before
+        ]
+        certain = active if len(active) == 1 else after if len(after) == 1 else []
+        writer = (certain or (others if len(others) == 1 else [UNKNOWN]))[0]
+        previous = before[0] if len(before) == 1 else UNKNOWN
+        return Change(place.address, place.path.removeprefix("."), old, new, previous, writer, not certain)
+
+
+def _step(*keys: tuple[str, ...]) -> Elements:
+    return Elements(tuple(ListKey(".".join(fields), fields, None) for fields in keys))
+
+
+def _overlap(step: Elements, old: list[Json], new: list[Json]) -> int | None:
+    """Count the elements that both sides have; None if the keys do not tell all elements apart."""
+    before, after = ({step.identify(item) for item in side} - {""} for side in (old, new))
+    return len(before & after) if (len(before), len(after)) == (len(old), len(new)) else None
