@@ -173,12 +173,14 @@ class ControlPlane:
         """An environment in which a program sees this cluster, and none of the user's own settings."""
         return {"PATH": os.environ["PATH"], "HOME": str(self.directory), "KUBECONFIG": str(self.kubeconfig)}
 
-    def run(self, tool: str, *arguments: object, stdin: str = "") -> subprocess.CompletedProcess[str]:
+    def run(
+        self, tool: str, *arguments: object, stdin: str = "", **env: str
+    ) -> subprocess.CompletedProcess[str]:
         """Runs kubectl or Helm against this cluster. The caller checks the exit status."""
         return subprocess.run(
             [tools.find(tool), *map(str, arguments)],
             input=stdin,
-            env=self.environment(),
+            env=self.environment() | env,
             capture_output=True,
             text=True,
             timeout=120,

@@ -2,12 +2,10 @@
 
 import base64
 import json
-import subprocess
-import sys
 
 import pytest
 
-from tests.testbed import REPOSITORY
+from tests.testbed.command import fieldkeeper
 from tests.unit.store import CONTROLLER, request, review
 
 JSON = {"content-type": "application/json"}
@@ -17,11 +15,6 @@ RULE = {"name": "token", "resources": ["secrets"], "keep": ["data.*"], "of": "op
 @pytest.fixture
 def webhook(webhooks):
     return webhooks.serving({"writers": {"operator": {"users": [CONTROLLER]}}, "rules": [RULE]})
-
-
-def fieldkeeper(*arguments):
-    command = [sys.executable, "-m", "webhook", *map(str, arguments)]
-    return subprocess.run(command, capture_output=True, text=True, cwd=REPOSITORY, timeout=60)
 
 
 @pytest.mark.parametrize(

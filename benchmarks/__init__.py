@@ -1,0 +1,1 @@
+"""Benchmarks and fault runs. They use the test bed, and stay on loopback."""

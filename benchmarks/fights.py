@@ -1,0 +1,62 @@
+"""The peak memory of `fieldkeeper fights` over many objects, while each of them changes."""
+
+import argparse
+import json
+import os
+import signal
+import subprocess
+import sys
+import tempfile
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+from benchmarks.usage import memory_mib
+from tests.testbed import REPOSITORY
+from tests.testbed.api import reference
+from tests.testbed.control_plane import ControlPlane
+from tests.testbed.documents import Object
+
+
+def deployment(number: int) -> Object:
+    """About 4 KB as stored, with its managedFields."""
+    labels = {"app": f"app-{number}", "team": "search", "tier": "web"}
+    env = [{"name": f"SETTING_{n}", "value": os.urandom(12).hex()} for n in range(16)]
+    container = {"name": "app", "image": f"registry.example.com/app:{number}", "env": env}
+    template = {"metadata": {"labels": labels}, "spec": {"containers": [container]}}
+    spec = {"replicas": 2, "selector": {"matchLabels": labels}, "template": template}
+    return reference("apps/v1", "Deployment", f"app-{number}", "default") | {"spec": spec}
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--objects", type=int, default=10_000)
+    count = parser.parse_args().objects
+    with tempfile.TemporaryDirectory() as directory, ControlPlane(Path(directory)) as plane:
+        objects = [deployment(number) for number in range(count)]
+
+        def scale(obj: Object, replicas: int = 3, manager: str = "scaler") -> None:
+            plane.api.patch(obj, {"spec": {"replicas": replicas}}, manager=manager)
+
+        with ThreadPoolExecutor(4) as pool:
+            list(pool.map(lambda obj: plane.api.create(obj, manager="helm") and None, objects))
+            command = [sys.executable, "-m", "webhook", "fights", "-A", "-d", "1h", "-o", "json"]
+            pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
+            with subprocess.Popen(
+                command, env=plane.environment(), cwd=REPOSITORY, text=True, **pipes
+            ) as watcher:
+                try:
+                    print(watcher.stderr.readline().strip())
+                    for _ in range(2):
+                        scale(objects[0]), scale(objects[0], 2, "helm")
+                    list(pool.map(scale, objects))
+                    peak = memory_mib(watcher.pid, "VmHWM")
+                finally:
+                    watcher.send_signal(signal.SIGINT)
+                found = json.loads(watcher.stdout.read())
+    print(
+        f"fights: {len(found)} found of 1, with {count} Deployments each changed once; peak memory {peak:.0f} MiB"
+    )
+
+
+if __name__ == "__main__":
+    main()

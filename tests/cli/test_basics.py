@@ -1,0 +1,97 @@
+"""The commands that need no cluster, and what all commands share."""
+
+import json
+import subprocess
+import sys
+
+import jsonschema
+import pytest
+import yaml
+
+from tests.testbed import REPOSITORY
+from tests.testbed.command import assert_refused, data, fieldkeeper, succeeded
+from tests.testbed.processes import free_port
+from webhook.cli import output
+from webhook.cli.app import complete_for_kubectl
+from webhook.cli.flags import Format
+from webhook.policy import preset_names, preset_text
+from webhook.policy.document import Document
+
+HOSTILE = "[bold]:smile:\x1b[2J\x9b1m\u202e\n\x7f"
+
+
+def test_presets_lists_and_prints():
+    assert [line.split()[0] for line in succeeded(fieldkeeper("presets")).splitlines()] == [
+        "NAME",
+        *preset_names(),
+    ]
+    assert "valid" in succeeded(
+        fieldkeeper("validate", "-", stdin=succeeded(fieldkeeper("presets", "flagger")))
+    )
+    assert_refused(fieldkeeper("presets", "flager"), "did you mean 'flagger'?")
+
+
+def test_the_schema_accepts_the_presets_and_refuses_a_typo():
+    validator = jsonschema.Draft202012Validator(data(fieldkeeper("schema")))
+    validator.check_schema(validator.schema)
+    for name in preset_names():
+        validator.validate(Document(preset_text(name), name).data)
+    head = {"apiVersion": "fieldkeeper.io/v1", "kind": "Policy"}
+    assert validator.is_valid(head | {"presets": ["ack", {"name": "kapp", "mode": "audit"}]})
+    assert not validator.is_valid(head | {"mod": "audit"})
+
+
+@pytest.mark.parametrize("command", [["explain", "-A"], ["release", "svc/a"], ["backfill", "a"], ["doctor"]])
+def test_no_cluster(tmp_path, command):
+    config = {
+        "clusters": [{"name": "c", "cluster": {"server": f"https://127.0.0.1:{free_port()}"}}],
+        "contexts": [{"name": "c", "context": {"cluster": "c"}}],
+        "current-context": "c",
+    }
+    (tmp_path / "config").write_text(json.dumps(config))
+    assert_refused(
+        fieldkeeper("--kubeconfig", tmp_path / "config", *command), "no answer from https://127.0.0.1"
+    )
+
+
+@pytest.mark.parametrize("content", ["", "a: [", "[1]", "contexts: []\ncurrent-context: gone"])
+def test_a_bad_kubeconfig(tmp_path, content):
+    (tmp_path / "config").write_text(content)
+    assert_refused(fieldkeeper("doctor", KUBECONFIG=str(tmp_path / "config")), "cannot use kubeconfig")
+
+
+def test_a_wrong_flag_is_one_line():
+    assert_refused(fieldkeeper("explain", "-o", "xml"), "xml")
+
+
+def test_text_stays_text(capsys):
+    output.line(HOSTILE)
+    output.table(["A"], [[HOSTILE]])
+    output.diff({}, {HOSTILE: HOSTILE}, (HOSTILE, HOSTILE))
+    for form in Format:
+        output.data(HOSTILE, form)
+    printed = capsys.readouterr().out
+    assert printed.replace("\n", "").isprintable()
+    assert printed.startswith(r"[bold]:smile:\x1b[2J")
+    assert yaml.safe_load(output.as_yaml(HOSTILE)) == HOSTILE
+
+
+def test_shell_completion():
+    words = {
+        "_FIELDKEEPER_COMPLETE": "complete_bash",
+        "COMP_WORDS": "fieldkeeper presets ack",
+        "COMP_CWORD": "2",
+    }
+    assert succeeded(fieldkeeper(**words)).split() == ["ack", "ack-refs"]
+
+
+@pytest.mark.parametrize(("words", "expected"), [(["exp"], "explain"), (["backfill", "--dr"], "--dry-run")])
+def test_completion_for_kubectl(monkeypatch, capsys, words, expected):
+    monkeypatch.setattr(sys, "argv", ["kubectl_complete-fieldkeeper", *words])
+    complete_for_kubectl()
+    assert capsys.readouterr().out.split() == [expected, ":4"]
+
+
+def test_the_server_loads_no_command_line_library():
+    code = "import sys, webhook.__main__, webhook.server.run; print({'typer', 'rich'} & set(sys.modules))"
+    assert subprocess.check_output([sys.executable, "-c", code], cwd=REPOSITORY, text=True).strip() == "set()"

@@ -1,0 +1,131 @@
+"""`fights` on a real API server, with fights running."""
+
+import base64
+import itertools
+import threading
+from contextlib import contextmanager
+
+import pytest
+import yaml
+
+from tests.testbed.api import reference
+from tests.testbed.command import assert_refused, data, fieldkeeper, succeeded
+from tests.testbed.fights import ack_service, flagger_service
+
+WIDGET = reference("example.com/v1", "Widget", "custom")
+TUNER = "system:serviceaccount:tuning:tuner"
+
+
+@contextmanager
+def running(*rounds):
+    done, errors = threading.Event(), []
+
+    def play():
+        try:
+            while not done.wait(0.05):
+                for each in rounds:
+                    each()
+        except Exception as error:
+            errors.append(error)
+
+    thread = threading.Thread(target=play)
+    thread.start()
+    try:
+        yield
+    finally:
+        done.set()
+        thread.join()
+    assert not errors
+
+
+def duel(namespace, manifest, change):
+    """Flux applies a manifest and an operator patches it. A round returns whether anything was written."""
+    placed, tuner = namespace.place(manifest), namespace.api.acting_as(TUNER, "tuner/v1")
+    versions = set()
+
+    def round():
+        before = len(versions)
+        for reply in (
+            namespace.api.apply(placed, "kustomize-controller", force=True),
+            tuner.patch(placed, change),
+        ):
+            versions.add(reply.object["metadata"]["resourceVersion"])
+        return len(versions) > before
+
+    return round
+
+
+def rollout(namespace):
+    """Two writers move the image onward in turn, and an autoscaler moves the count up and down."""
+    numbers = itertools.count(1)
+    pod = {"metadata": {"labels": {"app": "a"}}, "spec": {"containers": [{"name": "a", "image": "a:0"}]}}
+    spec = {"selector": {"matchLabels": {"app": "a"}}, "template": pod}
+    deployment = namespace.create(reference("apps/v1", "Deployment", "calm") | {"spec": spec})
+
+    def step():
+        n = next(numbers)
+        image = {"spec": {"template": {"spec": {"containers": [{"name": "a", "image": f"a:{n}"}]}}}}
+        namespace.api.patch(deployment, image, "strategic", manager=("helm", "updater")[n % 2])
+        namespace.api.patch(
+            deployment, {"spec": {"replicas": 2 + n % 2}}, manager="autoscaler", subresource="scale"
+        )
+
+    return step
+
+
+def widget(*weights):
+    return {"spec": {"parts": [{"name": name, "weight": n} for name, n in zip("ab", weights, strict=True)]}}
+
+
+def look(namespace, *arguments):
+    return fieldkeeper("fights", "-d", "6s", "-n", namespace.name, *arguments, plane=namespace.plane)
+
+
+def test_three_fights_are_found_and_the_suggestion_ends_them(namespace, webhooks):
+    flagger, ack = flagger_service(namespace, "kapp"), ack_service(namespace, "flux")
+    custom = duel(namespace, WIDGET | widget(100, 0), widget(70, 30))
+    with running(flagger.round, ack.round, custom, rollout(namespace)):
+        done = look(namespace, "--suggest")
+    policy = yaml.safe_load(succeeded(done))
+    rows = [line.split() for line in done.stderr.splitlines() if line.startswith(namespace.name)]
+    assert {row[1].partition("/")[2] for row in rows} == {"wiki", "orders", "custom"}
+    assert ["spec.parts[name=a].weight", "kustomize-controller", "100", "tuner", "70"] in [
+        r[2:7] for r in rows
+    ]
+    assert policy["presets"] == ["ack", "flagger"]
+    assert [rule["keep"] for rule in policy["rules"]] == [["spec.parts[name].weight"]]
+    assert "# writer tuner: its user" in done.stdout
+
+    namespace.use(webhooks.serving(policy))
+    for _ in range(3):
+        flagger.round(), ack.round(), custom()
+    assert (flagger.writes_in(3), ack.writes_in(3), custom()) == (0, 0, False)
+
+
+def test_a_secret_is_never_shown_and_a_removal_is_traced(namespace):
+    first, second = (base64.b64encode(word).decode() for word in (b"hunter2", b"letmein"))
+    secret = reference("v1", "Secret", "token") | {"data": {"token": first}}
+    labelled = reference("v1", "ConfigMap", "wiped")
+    labelled["metadata"]["labels"] = {"team": "a"}
+    namespace.api.acting_as(TUNER, "tuner/v1").create(namespace.place(labelled) | {"data": {"own": "1"}})
+    wipe = {"metadata": {"labels": {"team": None}}}
+    with running(duel(namespace, secret, {"data": {"token": second}}), duel(namespace, labelled, wipe)):
+        done = look(namespace, "secrets,cm", "--suggest", "-o", "json")
+    wiped, hidden = data(done)["fights"]
+    assert [writer["value"] for writer in hidden["fields"][0]["writers"]] == ["<hidden>"] * 2
+    assert first not in done.stdout + done.stderr and second not in done.stdout + done.stderr
+    assert wiped["fields"][0]["writers"][1]["manager"] == "tuner"
+    assert data(done)["policy"]["rules"][0].items() >= {"of": "gitops", "against": "tuner"}.items()
+
+
+@pytest.mark.parametrize(
+    ("arguments", "cause"), [(["nonsense"], "no resource type"), (["-d", "soon"], "duration")]
+)
+def test_bad_input(namespace, arguments, cause):
+    assert_refused(look(namespace, *arguments), cause)
+
+
+def test_no_permission(namespace):
+    namespace.create(reference("v1", "ServiceAccount", "nobody"))
+    kubeconfig = namespace.plane.kubeconfig_for(namespace.name, "nobody")
+    assert_refused(look(namespace, "--kubeconfig", kubeconfig), "forbidden")

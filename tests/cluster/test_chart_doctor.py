@@ -1,0 +1,54 @@
+"""`doctor` and `explain` against the installed chart."""
+
+import json
+
+from tests.cluster.test_chart_policy import BAD_POLICY
+from tests.testbed.api import reference
+from tests.testbed.command import data, fieldkeeper
+from tests.testbed.documents import annotations
+from tests.testbed.fights import flagger_service
+from tests.testbed.processes import wait_for
+
+TYPO = {"name": "typo", "resources": ["widgts.example.com"], "keep": ["spec.size"]}
+
+
+def test_doctor(release, tenant):
+    def doctor():
+        done = fieldkeeper("doctor", "-o", "json", plane=release.plane)
+        findings = json.loads(done.stdout)
+        assert all(bool(each["fix"]) == (each["status"] != "ok") for each in findings)
+        assert bool(done.returncode) == any(each["status"] == "error" for each in findings)
+        return {(each["check"], each["status"]): each["finding"] for each in findings}
+
+    assert ("registration", "error") in doctor()
+    release.install({"replicaCount": 1, "webhook": {"failurePolicy": "Ignore"}})
+    release.wait_until_called()
+    healthy = doctor()
+    assert {status for _, status in healthy} == {"ok"}
+    assert {"policy", "registration", "certificate", "round trip", "rules"} <= {check for check, _ in healthy}
+
+    fight = flagger_service(tenant, "argocd")
+    fight.round()
+    name = annotations(fight.stored())["argocd.argoproj.io/tracking-id"].partition(":")[0]
+    application = tenant.create(reference("argoproj.io/v1alpha1", "Application", name) | {"spec": {}})
+    release.write_policy({"presets": ["flagger"], "rules": [TYPO]})
+    wait_for(lambda: "widgts" in str(release.api.get(release.registration)), "the new rule")
+    found = doctor()
+    assert "widgts.example.com" in found["rules", "warning"]
+    assert f"Application {name}" in found["Argo CD", "warning"]
+    options = {"argocd.argoproj.io/compare-options": "ServerSideDiff=true"}
+    release.api.patch(application, {"metadata": {"annotations": options}})
+
+    wait_for(
+        lambda: "widgts" in str(release.api.get(release.reference("ConfigMap", "fieldkeeper-last-good"))),
+        "a save",
+    )
+    release.write_policy(BAD_POLICY)
+    release.pods[0].kill()
+    release.set_ca_bundle(b"", "kubectl-edit")
+    found = doctor()
+    assert "last good policy" in found["policy", "error"]
+    assert {("round trip", "error"), ("certificate", "error"), ("Argo CD", "ok")} <= found.keys()
+    explained = data(fieldkeeper("explain", "svc/wiki", "-n", tenant.name, "-o", "json", plane=release.plane))
+    assert "kapp/ownership" not in str(explained)
+    assert explained["kept"]
