@@ -53,9 +53,7 @@ def main() -> None:
                 finally:
                     watcher.send_signal(signal.SIGINT)
                 found = json.loads(watcher.stdout.read())
-    print(
-        f"fights: {len(found)} found of 1, with {count} Deployments each changed once; peak memory {peak:.0f} MiB"
-    )
+    print(f"{len(found)} of 1 fights found among {count} changing Deployments; peak memory {peak:.0f} MiB")
 
 
 if __name__ == "__main__":
