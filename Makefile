@@ -4,7 +4,7 @@ BIN := $(VENV)/bin
 # Each worker runs a control plane of its own.
 WORKERS ?= 2
 
-.PHONY: test demo lint image-test
+.PHONY: faults soak test demo lint image-test
 
 test: $(VENV)/.installed
 	$(BIN)/python -m pytest -n $(WORKERS) $(ARGS)
@@ -16,6 +16,10 @@ demo: $(VENV)/.installed
 # With Docker, or else buildah. Where no base image can be pulled: `make image-test ARGS=--bootstrap=bookworm`.
 image-test: $(VENV)/.installed
 	$(BIN)/python -m tests.image $(ARGS)
+
+# The installed chart under load; see docs/faults.md. About 3 and 11 minutes.
+faults soak: $(VENV)/.installed
+	$(BIN)/python -m benchmarks.$@ $(ARGS)
 
 lint: $(VENV)/.installed
 	$(BIN)/ruff check .

@@ -35,7 +35,8 @@ class Installation:
     The registration is cluster-wide, so a control plane can have only one at a time.
     """
 
-    def __init__(self, plane: ControlPlane, helm: str = "helm4") -> None:
+    def __init__(self, plane: ControlPlane, helm: str = "helm4", show_logs: bool = True) -> None:
+        self._show_logs = show_logs
         self.plane, self.api, self.helm = plane, plane.api, helm
         self.namespace = f"fieldkeeper-{secrets.token_hex(3)}"
         self.dns_name = f"{RELEASE}.{self.namespace}.svc"
@@ -61,7 +62,7 @@ class Installation:
         finally:
             self._tear_down()
             # pytest shows this for a test that has failed.
-            for pod in self._pods:
+            for pod in self._pods if self._show_logs else ():
                 print(f"The log of {pod.name} ends:\n{pod.process.output()[-3000:]}")
 
     def install(self, values: Object | None = None) -> None:
