@@ -7,6 +7,7 @@ import orjson
 
 from webhook.admission import wording
 from webhook.admission.patch import make_patch, prove
+from webhook.core.bounds import MAX_DEPTH, TooLarge
 from webhook.core.conditions import World
 from webhook.core.decision import Decision, Request
 from webhook.core.merge import decide
@@ -95,8 +96,17 @@ def answer(asked: Json, policy: Policy, world: World) -> Answer:
             result.response |= _respond(request, decision)
             result.decision = decision
     except Exception as error:
-        result.error = error
+        result.error = _explained(error)
     return result
+
+
+def _explained(error: Exception) -> Exception:
+    """Depth is not measured beforehand, which would cost every review a walk."""
+    if isinstance(error, RecursionError) or (
+        isinstance(error, TypeError) and "Recursion limit" in str(error)
+    ):
+        return NotUnderstood(f"the object is nested more than {MAX_DEPTH} levels deep")
+    return NotUnderstood(str(error)) if isinstance(error, TooLarge) else error
 
 
 def _respond(request: Request, decision: Decision) -> dict[str, Json]:

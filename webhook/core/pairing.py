@@ -2,8 +2,10 @@
 
 from collections import Counter
 from collections.abc import Hashable, Iterable, Mapping
+from itertools import islice
 from typing import TypeVar
 
+from webhook.core.bounds import MAX_PAIRED_LEAVES, TooLarge
 from webhook.core.values import Json, Leaf, canonical, leaves
 
 _Mark = TypeVar("_Mark", bound=Hashable)
@@ -20,10 +22,13 @@ def pair(old: Mapping[int, Json], new: Mapping[int, Json], ignore: tuple[str, ..
 
     Leaves under `ignore`, the contested field, say nothing about identity.
     """
-    pairs = _unique(((canonical(v), i) for i, v in old.items()), ((canonical(v), i) for i, v in new.items()))
+    pairs = _unique(((_text(v), i) for i, v in old.items()), ((_text(v), i) for i, v in new.items()))
     taken = set(pairs.values())
     if len(pairs) in (len(old), len(new)):
         return pairs
+    rest = [v for i, v in old.items() if i not in pairs] + [v for i, v in new.items() if i not in taken]
+    if next(islice(leaves(rest), MAX_PAIRED_LEAVES, None), None):
+        raise TooLarge(f"a list without keys has more than {MAX_PAIRED_LEAVES:,} values in changed elements")
     left = {i: _content(v, ignore) for i, v in old.items() if i not in pairs}
     right = {i: _content(v, ignore) for i, v in new.items() if i not in taken}
     found = _unique(((v, i) for i, v in left.items()), ((v, i) for i, v in right.items()))
@@ -37,8 +42,19 @@ def pair(old: Mapping[int, Json], new: Mapping[int, Json], ignore: tuple[str, ..
     return pairs | found
 
 
+def _text(value: Json) -> bytes:
+    return _trimmed(canonical(value))
+
+
+def _trimmed(data: bytes) -> bytes:
+    """What orjson returns keeps its 4 KiB buffer, however short it is."""
+    return memoryview(data).tobytes()
+
+
 def _content(value: Json, ignore: tuple[str, ...]) -> frozenset[Leaf]:
-    return frozenset(leaf for leaf in leaves(value) if not ignore or leaf[0][: len(ignore)] != ignore)
+    return frozenset(
+        (at, _trimmed(data)) for at, data in leaves(value) if not ignore or at[: len(ignore)] != ignore
+    )
 
 
 def _sole(marks: Iterable[tuple[_Mark, int]]) -> dict[_Mark, int]:

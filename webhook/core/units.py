@@ -4,6 +4,7 @@ from collections import Counter
 from dataclasses import dataclass
 from typing import NamedTuple
 
+from webhook.core.bounds import MAX_ELEMENTS, MAX_UNITS, TooLarge
 from webhook.core.digests import Digests, short_digest
 from webhook.core.draft import APPEND
 from webhook.core.globs import matches
@@ -97,6 +98,8 @@ class Walk:
             if depth == self._together > 0:
                 return self._gather(field, depth)
         if depth == len(self._path.steps):
+            if len(self._group or self.units) >= MAX_UNITS:
+                raise TooLarge(f"a rule has more than {MAX_UNITS:,} fields to decide")
             return self._found(field)
         step = self._path.steps[depth]
         if type(step) is Key:
@@ -186,6 +189,8 @@ class Walk:
     def _elements(self, field: Field, step: Elements, depth: int) -> None:
         old = field.old if type(field.old) is list else []
         new = field.new if type(field.new) is list else []
+        if len(old) > MAX_ELEMENTS or len(new) > MAX_ELEMENTS:
+            raise TooLarge(f"a list has more than {MAX_ELEMENTS:,} elements")
         last = depth + 1 == len(self._path.steps)
         old_tokens, old_keyless = _tokens(old, step)
         new_tokens, new_keyless = _tokens(new, step)
