@@ -3,27 +3,17 @@
 import asyncio
 from collections.abc import Callable, Sequence
 
-import orjson
 from fastapi import FastAPI
 from fastapi.responses import PlainTextResponse
-from starlette.types import ASGIApp, Receive, Scope, Send
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from webhook import logs, metrics
 from webhook.admission.review import NotAReview
-from webhook.server.connection import CLIENT_NAMES
+from webhook.server.bodies import LARGE_BODY_BYTES, Bodies, Refusal, check_values
+from webhook.server.connection import CLIENT_NAMES, report_refusal
 from webhook.server.reviewer import Reviewer
 
-MAX_BODY_BYTES = 16 * 1024 * 1024
-"""An API server takes 3 MiB per object. A review has two, with managedFields added and bytes in base64."""
-
-_LARGE_BODY_BYTES = 256 * 1024
-"""From here on a review runs in a thread, so that the event loop goes on answering the others."""
-
-
-class _Refusal(Exception):
-    def __init__(self, status: int, cause: str) -> None:
-        self.status = status
-        self.cause = cause
+_HUGE_BODY_BYTES = 1024 * 1024
+_PIECE_BYTES = 64 * 1024
 
 
 class Mutate:
@@ -32,54 +22,67 @@ class Mutate:
     def __init__(self, reviewer: Reviewer, clients: Sequence[str] | None) -> None:
         self._reviewer = reviewer
         self._clients = clients
+        self._bodies = Bodies()
+        self._large_turn, self._huge_turn = asyncio.Lock(), asyncio.Lock()
 
     def _admit(self, scope: Scope, clients: Sequence[str]) -> None:
         names = scope["state"].get(CLIENT_NAMES)
         if names is None:
-            raise _Refusal(401, "a client certificate is required")
+            raise Refusal(401, "a client certificate is required")
         if clients and not set(names) & set(clients):
-            raise _Refusal(403, "the client certificate has another name")
+            raise Refusal(403, "the client certificate has another name")
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        status, headers = 200, [(b"content-type", b"application/json")]
+        body = b""
         try:
             if self._clients is not None:
                 self._admit(scope, self._clients)
-            body = await _read(scope, receive)
-            if len(body) < _LARGE_BODY_BYTES:
-                reply = self._reviewer.review(body)
-            else:
-                reply = await asyncio.to_thread(self._reviewer.review, body)
-        except (NotAReview, _Refusal) as error:
-            status, cause = (error.status, error.cause) if isinstance(error, _Refusal) else (400, str(error))
-            metrics.ERRORS.labels("request").inc()
-            logs.log("warning", "refused a request", status=status, cause=cause)
-            reply = orjson.dumps({"detail": cause})
-            if status != 400:  # The rest of the body is unread.
-                headers.append((b"connection", b"close"))
-        headers.append((b"content-length", b"%d" % len(reply)))
-        await send({"type": "http.response.start", "status": status, "headers": headers})
-        await send({"type": "http.response.body", "body": reply})
+            body = await self._bodies.read(scope, receive)
+            if len(body) >= LARGE_BODY_BYTES:
+                return await self._answer_large(body, receive, send)
+            reply = self._reviewer.review(body)
+            await send(_start(200, reply))
+            await send({"type": "http.response.body", "body": reply})
+        except (NotAReview, Refusal) as error:
+            # The connection stays open while the rest of the body is discarded: a reset would lose the cause.
+            status, cause = (error.status, error.cause) if isinstance(error, Refusal) else (400, str(error))
+            reply = report_refusal(status, cause)
+            start = _start(status, reply)
+            if status == 503:  # With this header an API server tries again within its timeout.
+                start["headers"].append((b"retry-after", b"1"))
+            await send(start)
+            await send({"type": "http.response.body", "body": reply})
+        except ConnectionAbortedError:
+            pass
+        finally:
+            self._bodies.release(body)
+
+    async def _answer_large(self, body: bytes, receive: Receive, send: Send) -> None:
+        """In a thread, so that the others are answered meanwhile, and in turn, to bound memory."""
+        gone = asyncio.ensure_future(receive())
+        try:
+            async with self._huge_turn if len(body) >= _HUGE_BODY_BYTES else self._large_turn:
+                if gone.done():
+                    raise ConnectionAbortedError
+                reply = await asyncio.to_thread(self._review_large, body)
+        finally:
+            gone.cancel()
+        await send(_start(200, reply))
+        # In pieces, so that a client that does not read keeps its share of the buffers, and runs out of time.
+        for at in range(0, len(reply), _PIECE_BYTES):
+            more = at + _PIECE_BYTES < len(reply)
+            await send(
+                {"type": "http.response.body", "body": reply[at : at + _PIECE_BYTES], "more_body": more}
+            )
+
+    def _review_large(self, body: bytes) -> bytes:
+        check_values(body)
+        return self._reviewer.review(body)
 
 
-async def _read(scope: Scope, receive: Receive) -> bytes:
-    too_large = f"the body is larger than {MAX_BODY_BYTES >> 20} MiB"
-    for name, value in scope["headers"]:
-        if name == b"content-length" and int(value) > MAX_BODY_BYTES:
-            raise _Refusal(413, too_large)
-        if name == b"content-type" and not value.lower().startswith(b"application/json"):
-            raise _Refusal(415, "the content type is not application/json")
-    chunks, size = [], 0
-    while True:
-        message = await receive()
-        if message["type"] == "http.disconnect":
-            raise _Refusal(408, "the body did not arrive")
-        chunks.append(message.get("body", b""))
-        size += len(chunks[-1])
-        if size > MAX_BODY_BYTES:
-            raise _Refusal(413, too_large)
-        if not message.get("more_body"):
-            return b"".join(chunks)
+def _start(status: int, reply: bytes) -> Message:
+    headers = [(b"content-type", b"application/json"), (b"content-length", b"%d" % len(reply))]
+    return {"type": "http.response.start", "status": status, "headers": headers}
 
 
 def create_app(

@@ -1,15 +1,19 @@
 """Starting and stopping the server."""
 
+import asyncio
 import socket
+from functools import partial
+from typing import cast
 
 import uvicorn
-from prometheus_client import start_http_server
 
 from webhook import __version__, logs
 from webhook.background import Expected
 from webhook.policy import PolicyError
 from webhook.server.app import create_app
 from webhook.server.connection import Connection
+from webhook.server.exposition import serve_metrics
+from webhook.server.listener import Listener, bind
 from webhook.server.options import Options
 from webhook.server.replica import Replica
 
@@ -20,12 +24,16 @@ CONNECTION_SECONDS = 300
 
 
 class _Server(uvicorn.Server):
-    def __init__(self, config: uvicorn.Config, replica: Replica) -> None:
+    def __init__(self, config: uvicorn.Config, replica: Replica, listening: socket.socket) -> None:
         super().__init__(config)
-        self._replica = replica
+        self._replica, self._listening = replica, listening
 
     async def startup(self, sockets: list[socket.socket] | None = None) -> None:
-        await super().startup(sockets)
+        await super().startup(sockets=[])
+        connect = partial(Connection, self.config, self.server_state, {})
+        connections = cast(set[Connection], self.server_state.connections)
+        listener = Listener(self._listening, self._replica.serving.context, connect, connections)
+        self.servers.append(cast(asyncio.Server, listener))
         self._replica.start()
 
     async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
@@ -39,18 +47,16 @@ def serve(options: Options) -> int:
     logs.configure(options.log_level)
     try:
         replica = Replica(options)
+        listening = bind(options.host, options.port)
         if options.metrics_port is not None:
-            start_http_server(options.metrics_port, options.host)
+            serve_metrics(options.host, options.metrics_port)
     except (PolicyError, Expected, OSError) as error:
         for line in str(error).splitlines():
             logs.log("error", "cannot start", cause=line)
         return 1
     config = uvicorn.Config(
         create_app(replica.reviewer, replica.not_ready, options.client_name if options.client_ca else None),
-        host=options.host,
-        port=options.port,
         http=Connection,
-        ssl_context_factory=lambda *_: replica.serving.context,
         timeout_keep_alive=KEEP_ALIVE_SECONDS,
         limit_connection_max_age=CONNECTION_SECONDS,
         # Pooled connections outlive a pod's removal from its Service. During the delay each answer
@@ -65,9 +71,9 @@ def serve(options: Options) -> int:
         server_header=False,
         date_header=False,
     )
-    logs.log("info", "starting", version=__version__, host=options.host, port=options.port)
+    logs.log("info", "starting", version=__version__, host=options.host, port=listening.getsockname()[1])
     try:
-        _Server(config, replica).run()
+        _Server(config, replica, listening).run()
     except KeyboardInterrupt:
         return 130
     return 0
