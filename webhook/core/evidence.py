@@ -1,11 +1,13 @@
 """What managedFields, ownerReferences and watches show about a value that has no hold."""
 
+from collections.abc import Iterable
+
 from webhook.core.decision import Cause, Outcome
 from webhook.core.ownership import Claim, Manager, gains, members, subtree
 from webhook.core.paths import Elements, Key
 from webhook.core.policy import Rule
 from webhook.core.units import Field, Unit
-from webhook.core.values import ABSENT
+from webhook.core.values import ABSENT, Json
 from webhook.core.write import Write
 
 _NOBODY = "before-first-apply"
@@ -14,6 +16,8 @@ _NOBODY = "before-first-apply"
 
 def controller_wrote(write: Write, rule: Rule, unit: Unit, all_of_it: bool) -> bool:
     """Whether the rule's controller wrote the stored value, or some of it and a deployer the rest."""
+    if write.unguarded:
+        return False
     theirs: set[tuple[str, ...]] = set()
     deployers: set[tuple[str, ...]] = set()
     strangers: set[tuple[str, ...]] = set()
@@ -33,7 +37,7 @@ def controller_wrote(write: Write, rule: Rule, unit: Unit, all_of_it: bool) -> b
     if rule.scale and write.condition(rule):
         return True
     if not theirs and not deployers:
-        return _controls(write, rule)
+        return _controls(write.old, rule)
     return bool(theirs - deployers) and not (all_of_it and deployers)
 
 
@@ -48,12 +52,12 @@ def _singled_out(unit: Unit, field: Field) -> bool:
     return isinstance(last, Key) and all(isinstance(step, str) for step in field.old_at or ())
 
 
-def _controls(write: Write, rule: Rule) -> bool:
+def _controls(obj: Json, rule: Rule) -> bool:
     kinds = {kind for writer in rule.of for kind in writer.owner_kinds}
     return any(
         owner.get("controller")
         and f"{owner.get('kind')}.{owner.get('apiVersion', '').split('/')[0]}" in kinds
-        for owner in write.old.get("metadata", {}).get("ownerReferences") or ()
+        for owner in obj.get("metadata", {}).get("ownerReferences") or ()
     )
 
 
@@ -67,7 +71,8 @@ def refuse_false_claims(write: Write, rule: Rule) -> None:
     """Rename the controller's field manager where another user has put it on a field of the rule."""
     ownership = write.ownership
     suspects = [manager for manager in ownership.after if manager.name in rule.of_managers]
-    gainers = [m for m in suspects if gains(ownership.before.get(m), ownership.after[m])]
+    before = {} if write.unguarded else ownership.before
+    gainers = [m for m in suspects if gains(before.get(m), ownership.after[m])]
     if write.who.manager:
         suspects = [m for m in suspects if m in gainers or m.name == write.who.manager]
     for unit in write.units(rule, write.result, bool(gainers)) if suspects else ():
@@ -79,8 +84,31 @@ def refuse_false_claims(write: Write, rule: Rule) -> None:
                 part = subtree(ownership.after.get(manager), claim.steps)
                 if part is not None and (
                     not write.digests.same(field.old, field.new)
-                    or gains(subtree(ownership.before.get(manager), claim.steps), part)
+                    or gains(subtree(before.get(manager), claim.steps), part)
                 ):
                     renamed = manager._replace(name=f"unverified-{manager.name}"[:128])
                     ownership.transfer(claim, [manager], [renamed])
                     write.say(Outcome.REPAIRED, Cause.UNVERIFIED_MANAGER, rule, unit.address, manager.name)
+
+
+def refuse_false_owner(write: Write, rule: Rule) -> None:
+    """An ownerReference vouches for fields that nobody owns, so no other user may add to those."""
+    if not _controls(write.result, rule):
+        return
+    ownership = write.ownership
+    vouched = _controls(write.old, rule) and not write.unguarded
+    for unit in write.units(rule, write.result, True):
+        for field in unit.fields if unit.address not in write.kept else ():
+            claim = write.claim(field, write.result)
+            if write.digests.absent(field.new) or _is_owned(ownership.owners(claim, ownership.after)):
+                continue
+            if (
+                not vouched
+                or not write.digests.same(field.old, field.new)
+                or _is_owned(ownership.owners(claim))
+            ):
+                ownership.put(Manager("unverified", "Update", "", write.new.get("apiVersion", "")), claim, {})
+
+
+def _is_owned(owners: Iterable[Manager]) -> bool:
+    return any(manager.name != _NOBODY for manager in owners)

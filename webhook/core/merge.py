@@ -4,7 +4,7 @@ from webhook.core.conditions import UnknownWorld, World
 from webhook.core.decision import Cause, Decision, Outcome, Reason, Request
 from webhook.core.draft import Draft
 from webhook.core.edits import Edit, commit
-from webhook.core.evidence import refuse_false_claims
+from webhook.core.evidence import refuse_false_claims, refuse_false_owner
 from webhook.core.holds import HELD, IGNORE, PURGE_MANAGER, RELEASE, encode
 from webhook.core.identity import Style, same_content
 from webhook.core.notes import keep_owned, leave_with_deployer, note
@@ -30,10 +30,13 @@ def decide(request: Request, policy: Policy, world: World = _UNKNOWN) -> Decisio
     )
     if deleting or labels.get(IGNORE) == "true" or request.subresource not in ("", "scale"):
         return Decision(request.new)
-    rules = [
-        rule for rule in policy.rules_for(request.resource) if not rule.scopes or in_scope(rule, request)
-    ]
-    if not rules and request.old is not None:
+    rules, dormant = [], []
+    for rule in policy.rules_for(request.resource):
+        if not rule.scopes or in_scope(rule, request):
+            rules.append(rule)
+        elif _is_dormant(rule, request):
+            dormant.append(rule)
+    if not rules and not dormant and request.old is not None:
         return Decision(request.new)
 
     write = Write(request, policy, world)
@@ -48,7 +51,11 @@ def decide(request: Request, policy: Policy, world: World = _UNKNOWN) -> Decisio
         _heal(write, holding)
     else:
         _update(write, rules, holding)
-    return _conclude(write)
+    if dormant:
+        if all(rule.audit for rule in holding):
+            _refuse_false_holds(write)
+        _check_claims(write, holding + dormant)
+    return _conclude(write, holding + dormant)
 
 
 def in_scope(rule: Rule, request: Request) -> bool:
@@ -57,6 +64,20 @@ def in_scope(rule: Rule, request: Request) -> bool:
         not any(scope.excludes(request.namespace, request.name, labels) for scope in rule.scopes)
         for labels in (metadata_map(request.new, "labels"), metadata_map(request.old or {}, "labels"))
     )
+
+
+def _is_dormant(rule: Rule, request: Request) -> bool:
+    """Whether a label would bring the object under a rule that then trusts its holds and managedFields."""
+    return (
+        rule.basis is Basis.HOLD
+        and not rule.audit
+        and all(s.excludes(request.namespace, request.name, {}) in (None, "labels") for s in rule.scopes)
+    )
+
+
+def _refuse_false_holds(write: Write) -> None:
+    if write.unguarded or write.new_annotations.get(HELD) != write.old_annotations.get(HELD):
+        _annotate(write, HELD, None)
 
 
 def _only_drops_holds(write: Write) -> bool:
@@ -87,8 +108,9 @@ def _heal(write: Write, holding: list[Rule]) -> None:
     """With damaged holds nothing is kept. The controller's next change starts them afresh."""
     if holds := note(write, holding):
         _annotate(write, HELD, encode(holds))
-    elif write.new_annotations.get(HELD) != write.old_annotations[HELD] and not all(r.audit for r in holding):
-        _annotate(write, HELD, None)
+    elif not all(rule.audit for rule in holding):
+        _refuse_false_holds(write)
+    _check_claims(write, holding)
 
 
 def _update(write: Write, rules: list[Rule], holding: list[Rule]) -> None:
@@ -142,6 +164,8 @@ def _check_claims(write: Write, holding: list[Rule]) -> None:
     for rule in holding:
         if not rule.audit and trusted.isdisjoint(rule.of_managers.patterns):
             refuse_false_claims(write, rule)
+        if not rule.audit and not write.is_of(rule):
+            refuse_false_owner(write, rule)
 
 
 def _carry_release_mark(write: Write) -> None:
@@ -171,7 +195,7 @@ def annotations_fit(annotations: dict[str, str]) -> bool:
     )
 
 
-def _conclude(write: Write) -> Decision:
+def _conclude(write: Write, holding: list[Rule]) -> Decision:
     decision = Decision(write.new, write.who.label, write.reasons)
     if decision.denied:
         decision.reasons = [reason for reason in write.reasons if reason.outcome is Outcome.DENIED]
@@ -181,7 +205,10 @@ def _conclude(write: Write) -> Decision:
         no_room = Reason(Outcome.PASSED, Cause.NO_ROOM, path=HELD)
         _annotate(write, HELD, None)
         if not annotations_fit(metadata_map(write.result, "annotations")):
-            return Decision(write.new, write.who.label, [no_room])
+            # Give the merge up, but not the guards: anyone can fill an object's annotations.
+            write = Write(write.request, write.policy, write.world)
+            _refuse_false_holds(write)
+            _check_claims(write, holding)
         decision.reasons = [reason for reason in write.reasons if reason.outcome is not Outcome.HELD] + [
             no_room
         ]

@@ -59,8 +59,9 @@ class Write:
         self.new_annotations = metadata_map(self.new, "annotations")
         self.holds = NO_HOLDS
         self.damaged = False
-        # Nothing guarded the annotation while the object was ignored.
-        if metadata_map(self.old, "labels").get(IGNORE) != "true":
+        self.unguarded = metadata_map(self.old, "labels").get(IGNORE) == "true"
+        """While the object was ignored, anyone could write its holds and managedFields."""
+        if not self.unguarded:
             try:
                 self.holds = annotation.decode(self.old_annotations.get(HELD))
             except DamagedHolds as error:
