@@ -4,7 +4,7 @@ BIN := $(VENV)/bin
 # Each worker runs a control plane of its own.
 WORKERS ?= 2
 
-.PHONY: faults soak test demo lint image-test
+.PHONY: model-check fuzz faults soak test demo lint image-test
 
 test: $(VENV)/.installed
 	$(BIN)/python -m pytest -n $(WORKERS) $(ARGS)
@@ -20,6 +20,14 @@ image-test: $(VENV)/.installed
 # The installed chart under load; see docs/faults.md. About 3 and 11 minutes.
 faults soak: $(VENV)/.installed
 	$(BIN)/python -m benchmarks.$@ $(ARGS)
+
+# See docs/correctness.md. `make model-check ARGS="--steps 40 --seed 5"` plays one history.
+model-check: $(VENV)/.installed
+	$(BIN)/python -m tests.model $(ARGS)
+
+fuzz: $(VENV)/.installed
+	$(BIN)/python -m pip install --quiet -e '.[fuzz]'
+	$(BIN)/python -m tests.fuzz $(ARGS)
 
 lint: $(VENV)/.installed
 	$(BIN)/ruff check .

@@ -1,0 +1,1 @@
+"""Fuzzing of the parsers written here, with atheris. See docs/correctness.md."""
