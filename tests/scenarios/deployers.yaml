@@ -63,6 +63,29 @@ scenarios:
       - write: {data: {burst: "2"}}
       - {git: {data: {burst: "3"}}, fails: "409: "}
 
+  one-forced-apply-ends-the-conflict:
+    about: The field is kept, and still has to become the deployer's, or every unforced apply would get a 409.
+    policy:
+      presets: []
+      writers: {tuner: {users: ["system:serviceaccount:tuning:*"], fieldManagers: [tuner]}}
+      rules: [{name: data, resources: [configmaps], keep: ["data.*"], of: tuner, until: released}]
+    deployers: [kubectl-ssa]
+    steps:
+      - deploy
+      - write: {data: {burst: "2"}}
+      - {git: {data: {burst: "3"}}, by: kubectl-ssa-force, expect: {/data/burst: "2"}}
+      - {deploy: ~, quiet: true, expect: {/data/burst: "2"}}
+
+  deleted-and-set-again:
+    about: The field is still the deployer's, so there is no conflict and a removal from Git arrives.
+    deployers: [pulumi, flux]
+    steps:
+      - deploy
+      - write: {data: {max: null, idle: null}}
+      - write: {data: {max: "8", idle: 1m}}
+      - {deploy: ~, quiet: true, expect: {/data/max: "8"}}
+      - {git: {data: {max: null, idle: null}}, expect: {/data: {min: "1"}}}
+
   removal-and-adoption:
     deployers:
       [flux, flux-tenant, helm-controller, helm-controller-drift, argocd, argocd-ssa, applicationset, kapp, kubectl,

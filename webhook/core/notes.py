@@ -140,12 +140,15 @@ def _first_hold(write: Write, rule: Rule, unit: Unit, of: str) -> Hold | None:
 
 def _appliers(write: Write, rule: Rule, unit: Unit) -> list[Manager]:
     claims = [write.claim(field, write.result) for field in unit.fields]
+    # Nobody owns a deleted field, so only its hold knows who declares it.
+    hold = write.hold(None, unit) if write.digests.absent(unit.old) else None
+    noted = hold.appliers if hold else ()
     return [
         manager
         for manager, fields in write.ownership.before.items()
         if manager.operation == "Apply"
         and manager.name in rule.against_managers
-        and any(subtree(fields, claim.steps) is not None for claim in claims)
+        and (manager.name in noted or any(subtree(fields, claim.steps) is not None for claim in claims))
     ]
 
 

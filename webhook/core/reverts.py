@@ -29,6 +29,8 @@ class Reverts:
         """Units that are no longer the controller's, unless another rule keeps them."""
         self.undeclared: list[Unit] = []
         """Kept units that the deployer owned, and no longer declares."""
+        self.forced: list[Unit] = []
+        """Held units that the deployer's apply has just taken by force, and would conflict on again."""
 
     def judge(self) -> "Reverts":
         write, rule = self._write, self._rule
@@ -89,6 +91,9 @@ class Reverts:
             write.kept.add(unit.address)
             self.edits += undo(write, unit)
             self._renew(unit, hold, revert)
+            applied = hold and write.who.style is Style.APPLY and self._declared.applies(unit)
+            if applied and not self._declared.applies(unit, "before"):
+                self.forced.append(unit)
 
     def _has_evidence(self, unit: Unit) -> bool:
         write, rule = self._write, self._rule
@@ -181,6 +186,9 @@ class Reverts:
         for unit in self.undeclared:
             for field in unit.fields:
                 write.ownership.transfer(write.claim(field), [write.own_entry()], [])
+        for unit in self.forced:
+            for field in unit.fields:
+                disown(write, rule, write.claim(field), [write.own_entry()])
         for unit, cause in self.let_go:
             if unit.address in write.kept or rule.audit:
                 continue
