@@ -112,22 +112,24 @@ def main() -> int:
     parser.add_argument("--calm", type=float, default=10, help="seconds of load after each fault")
     options = parser.parse_args()
     with installed(options.objects, options.rate) as (release, load):
-        print("| Fault | Over after | Unprotected | Writes | Unanswered | Reverts undone | Got through |")
+        print("| Fault | Over after | Unprotected | Writes | Unanswered | Reverts through | Later |")
         print("|---" * 7 + "|")
-        with load.running():
-            time.sleep(STEADY_SECONDS)
-            for fault in FAULTS:
-                before = load.counts()
+        for fault in FAULTS:
+            before = load.counts()
+            with load.running():
+                time.sleep(1)
                 lasted, unprotected = suffer(fault, release, load)
+                during = load.counts() - before
                 time.sleep(options.calm)
-                counts = load.counts() - before
-                cells = [fault.__name__.replace("_", " "), f"{lasted:.1f} s", f"{unprotected:.1f} s"]
-                cells += [str(counts[key]) for key in ("writes", "unanswered", "kept", "through")]
-                print(f"| {' | '.join(cells)} |", flush=True)
-        load.check_all_held()
+            counts = load.counts() - before
+            load.check_all_held()
+            later = (load.counts() - before - during)["through"]
+            cells = [fault.__name__.replace("_", " "), f"{lasted:.1f} s", f"{unprotected:.1f} s"]
+            cells += map(str, (counts["writes"], counts["unanswered"], during["through"], later))
+            print(f"| {' | '.join(cells)} |", flush=True)
         errors = [line for line in release.logs() if "allowed unchanged after an error" in line.values()]
         load.violations += [f"a review failed: {line}" for line in errors]
-    print(f"{load.counts()['changes']} changes in Git")
+    print(f"{load.counts()['kept']} reverts undone, {load.counts()['changes']} changes in Git")
     return verdict(load.violations)
 
 

@@ -131,6 +131,7 @@ class Load:
 
     @contextmanager
     def running(self) -> Iterator[None]:
+        self._done.clear()
         turns = [self._edit_and_deploy, self._control] * WRITERS
         threads = [threading.Thread(target=self._write, args=[turn], daemon=True) for turn in turns]
         for thread in threads:

@@ -1,6 +1,7 @@
 """The HTTP routes."""
 
 import asyncio
+import gc
 from collections.abc import Callable, Sequence
 
 from fastapi import FastAPI
@@ -13,6 +14,8 @@ from webhook.server.connection import CLIENT_NAMES, report_refusal
 from webhook.server.reviewer import Reviewer
 
 _HUGE_BODY_BYTES = 1024 * 1024
+_BREATH_SECONDS = 0.05
+"""Parsing keeps the interpreter to itself. This pause lets small reviews through between two huge ones."""
 _PIECE_BYTES = 64 * 1024
 
 
@@ -61,10 +64,13 @@ class Mutate:
         """In a thread, so that the others are answered meanwhile, and in turn, to bound memory."""
         gone = asyncio.ensure_future(receive())
         try:
-            async with self._huge_turn if len(body) >= _HUGE_BODY_BYTES else self._large_turn:
+            huge = len(body) >= _HUGE_BODY_BYTES
+            async with self._huge_turn if huge else self._large_turn:
+                if huge:
+                    await asyncio.sleep(_BREATH_SECONDS)
                 if gone.done():
                     raise ConnectionAbortedError
-                reply = await asyncio.to_thread(self._review_large, body)
+                reply = await asyncio.to_thread(self._review_huge if huge else self._reviewer.review, body)
         finally:
             gone.cancel()
         await send(_start(200, reply))
@@ -75,9 +81,14 @@ class Mutate:
                 {"type": "http.response.body", "body": reply[at : at + _PIECE_BYTES], "more_body": more}
             )
 
-    def _review_large(self, body: bytes) -> bytes:
+    def _review_huge(self, body: bytes) -> bytes:
         check_values(body)
-        return self._reviewer.review(body)
+        # The collector would walk the growing tree again and again, and no other thread runs meanwhile.
+        gc.disable()
+        try:
+            return self._reviewer.review(body)
+        finally:
+            gc.enable()
 
 
 def _start(status: int, reply: bytes) -> Message:

@@ -1,0 +1,259 @@
+"""Each limit, tried on a server process whose memory and processor time are capped."""
+
+import base64
+import resource
+import select
+import socket
+import sys
+import time
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, suppress
+from urllib.parse import urlsplit
+
+import httpx
+import orjson
+import pytest
+
+from benchmarks.usage import memory_mib
+from tests.testbed import REPOSITORY
+from tests.testbed.processes import Process, free_port, wait_for
+from tests.testbed.webhooks import Webhook
+from tests.unit.store import CONTROLLER, request, review
+from webhook.core.bounds import MAX_DEPTH
+from webhook.server.bodies import MAX_BODY_BYTES
+from webhook.server.exposition import MAX_SCRAPES
+from webhook.server.listener import MAX_CONNECTIONS
+
+MIB = 1024 * 1024
+CHART_LIMIT_MIB = 512
+PATIENCE = 60
+JSON = {"content-type": "application/json"}
+KEEP = ["spec.size", "spec.whole", "spec.map.*", "spec.keyed[name].weight", "spec.keyless[*].weight"]
+POLICY = {
+    "writers": {"operator": {"users": [CONTROLLER]}},
+    "rules": [{"name": "test", "resources": ["widgets.example.com"], "keep": KEEP, "of": "operator"}],
+}
+METRICS_PORT = free_port()
+
+
+@pytest.fixture(scope="module")
+def server(tmp_path_factory):
+    webhook = Webhook(
+        tmp_path_factory.mktemp("limits") / "server", POLICY, [f"--metrics-port={METRICS_PORT}"]
+    )
+    # Address space is mostly reserved and never used, so resident memory is checked apart.
+    resource.prlimit(webhook.process.child.pid, resource.RLIMIT_AS, (2048 * MIB,) * 2)
+    resource.prlimit(webhook.process.child.pid, resource.RLIMIT_CPU, (PATIENCE,) * 2)
+    yield webhook
+    webhook.process.kill()
+
+
+@pytest.fixture(autouse=True)
+def survives(request):
+    yield
+    if "server" in request.fixturenames:
+        server = request.getfixturevalue("server")
+        assert is_held(post(server, SMALL))
+        assert memory_mib(server.process.child.pid, "VmHWM") < CHART_LIMIT_MIB
+        assert "Exception in" not in server.process.output()
+
+
+def change(old: bytes, new: bytes, uid: str = "7") -> bytes:
+    """The controller's write from one spec to another, both in JSON."""
+    objects = ({"metadata": {"name": "web"}, "spec": mark} for mark in ("OLD", "NEW"))
+    body = review(request(*objects, CONTROLLER) | {"uid": uid}).encode()
+    return body.replace(b'"OLD"', old).replace(b'"NEW"', new)
+
+
+SMALL = change(b'{"size":1}', b'{"size":2}')
+
+
+def post(server, body):
+    with server.client() as http:
+        return http.post("/mutate", content=body, headers=JSON, timeout=PATIENCE)
+
+
+def is_held(response):
+    return b"fieldkeeper.io/held" in base64.b64decode(response.json()["response"]["patch"])
+
+
+def assert_refused(response, status, cause):
+    assert response.status_code == status
+    assert cause in response.json()["detail"]
+
+
+def assert_passed(server, response, uid, cause):
+    assert response.json()["response"] == {"uid": uid, "allowed": True}
+    assert (
+        cause in wait_for(lambda: [str(line) for line in server.logs() if line.get("uid") == uid], "a log")[0]
+    )
+
+
+def elements(key: str, count: int, changed: int, uid: str = "7", pad: int = 0) -> bytes:
+    def spec(weight):
+        items = [{"name": f"n{n}" + "x" * pad, "weight": weight if n < changed else 0} for n in range(count)]
+        return orjson.dumps(
+            {key: {item["name"]: item["weight"] for item in items} if key == "map" else items}
+        )
+
+    return change(spec(1), spec(2), uid)
+
+
+def densest() -> bytes:
+    """The dearest to parse that the limits let in: nearly a million maps, each with one key."""
+    chains = b",".join([b'{"":' * 100 + b"0" + b"}" * 100] * 9_800)
+    return change(b'{"size":1}', b'{"size":2,"other":[%s]}' % chains).ljust(7 * MIB)
+
+
+def connect(server, tls=True):
+    raw = socket.create_connection(("127.0.0.1", urlsplit(server.url).port), PATIENCE)
+    return server.certificate.trust().wrap_socket(raw, server_hostname="127.0.0.1") if tls else raw
+
+
+def head(length: int) -> bytes:
+    return b"POST /mutate HTTP/1.1\r\nhost: a\r\ncontent-length: %d\r\n\r\n" % length
+
+
+def until_closed(connection) -> bytes:
+    received = b""
+    with suppress(ConnectionError):
+        while data := connection.recv(65536):
+            received += data
+    return received
+
+
+def test_a_body_at_the_limit_works_and_a_larger_one_is_refused(server):
+    full = SMALL.ljust(MAX_BODY_BYTES)
+    assert is_held(post(server, full))
+    assert_refused(post(server, full + b" "), 413, "larger than 16 MiB")
+    assert is_held(post(server, iter([SMALL[:50], SMALL[50:]])))
+    assert_refused(post(server, iter([full, b" "])), 413, "larger than 16 MiB")
+
+
+@pytest.mark.parametrize("key", ["whole", "keyed", "keyless"])
+def test_one_change_among_50_000_elements_in_7_mib_is_held(server, key):
+    body = elements(key, 50_000, changed=1, pad=46)
+    assert len(body) > 7 * MIB
+    assert is_held(post(server, body))
+
+
+@pytest.mark.parametrize(
+    ("key", "count", "cause"),
+    [
+        ("map", 5_000, "room"),
+        ("map", 50_000, "more than 10,000 fields"),
+        ("keyless", 15_000, "more than 50,000 values"),
+        ("keyed", 100_001, "more than 100,000 elements"),
+    ],
+)
+def test_too_many_changes_pass_unchanged(server, key, count, cause):
+    uid = f"{key}-{count}"
+    assert_passed(server, post(server, elements(key, count, count, uid)), uid, cause)
+
+
+def test_a_body_that_would_swell_in_parsing_is_refused(server):
+    assert_refused(post(server, change(b"{}", b"[%s{}]" % (b"{}," * 5_000_000))), 413, "1,000,000")
+
+
+def test_nesting(server):
+    def nested(depth, uid="7"):
+        specs = (b'{"whole":%s%d%s}' % (b'{"a":' * (depth - 2), n, b"}" * (depth - 2)) for n in (1, 2))
+        return post(server, change(*specs, uid))
+
+    assert is_held(nested(MAX_DEPTH))
+    for depth in (300, 1000):
+        assert_passed(server, nested(depth, f"deep-{depth}"), f"deep-{depth}", "more than 200 levels")
+    assert_refused(nested(10_000), 400, "depth")
+
+
+def test_small_reviews_overtake_several_huge_ones(server):
+    huge = densest()
+    with ThreadPoolExecutor(4) as pool:
+        answers = [pool.submit(post, server, huge) for _ in range(4)]
+        wait_for(lambda: any(answer.done() for answer in answers), "a huge review", PATIENCE)
+        assert is_held(post(server, SMALL))
+        assert not all(answer.done() for answer in answers)
+        assert all(is_held(answer.result()) for answer in answers)
+
+
+def test_large_bodies_past_the_buffers_are_refused_and_small_ones_are_not(server):
+    large = SMALL.ljust(7 * MIB)
+    with ExitStack() as stack:
+        for _ in range(3):
+            stack.enter_context(connect(server)).sendall(head(16 * MIB) + b" " * (15 * MIB))
+        refused = wait_for(lambda: (got := post(server, large)).is_error and got, "full buffers", 5)
+        assert_refused(refused, 503, "too many large reviews")
+        assert refused.headers["retry-after"] == "1"
+        assert is_held(post(server, SMALL.ljust(100_000)))
+    wait_for(lambda: post(server, large).is_success, "the buffers to be free")
+
+
+def test_endless_headers_and_pipelines_are_refused(server):
+    with connect(server) as connection:
+        connection.sendall(b"POST /mutate HTTP/1.1\r\nx: ".ljust(64 * 1024 + 1, b"a"))
+        assert b"the headers are larger than 64 KiB" in until_closed(connection)
+    with connect(server) as connection:
+        connection.sendall(b"GET /healthz HTTP/1.1\r\nhost: a\r\n\r\n" * 100)
+        assert until_closed(connection).startswith(b"HTTP/1.1 400")
+
+
+def test_idle_clients_cannot_lock_the_api_server_out(server):
+    with ExitStack() as stack:
+        pooled = stack.enter_context(connect(server))
+        pooled.sendall(head(len(SMALL)) + SMALL)
+        assert pooled.recv(65536).startswith(b"HTTP/1.1 200")
+        idle = [stack.enter_context(connect(server, tls=n == 0)) for n in range(MAX_CONNECTIONS + 20)]
+        assert is_held(post(server, SMALL))
+        assert [until_closed(connection) for connection in idle[:20]] == [b""] * 20
+        assert any("least used" in line.get("cause", "") for line in server.logs())
+        pooled.sendall(b"GET /healthz HTTP/1.1\r\nhost: a\r\nconnection: close\r\n\r\n")
+        assert until_closed(pooled).endswith(b"ok")
+
+
+def test_slow_clients_are_cut_off_and_an_idle_one_is_not(server):
+    with ExitStack() as stack:
+        pooled, silent, in_head, in_body = (stack.enter_context(connect(server)) for _ in range(4))
+        no_handshake = stack.enter_context(connect(server, tls=False))
+        metrics = ("127.0.0.1", METRICS_PORT)
+        scrapes = [
+            stack.enter_context(socket.create_connection(metrics, PATIENCE)) for _ in range(MAX_SCRAPES + 1)
+        ]
+        assert until_closed(scrapes.pop()) == b""
+        assert not select.select(scrapes, [], [], 0)[0]
+        pooled.sendall(head(len(SMALL)) + SMALL)
+        in_head.sendall(b"POST /mutate HTTP/1.1\r\nx: ")
+        in_body.sendall(head(1000))
+        for _ in range(8):
+            time.sleep(1)
+            in_head.sendall(b" "), in_body.sendall(b" ")
+        for connection in (silent, in_head, in_body):
+            assert b"the client took more than 10 s" in until_closed(connection)
+        assert {until_closed(connection) for connection in (no_handshake, *scrapes)} == {b""}
+        pooled.sendall(b"GET /healthz HTTP/1.1\r\nhost: a\r\nconnection: close\r\n\r\n")
+        assert until_closed(pooled).count(b"HTTP/1.1 200") == 2
+    assert "fieldkeeper_errors_total" in httpx.get(f"http://127.0.0.1:{METRICS_PORT}", trust_env=False).text
+
+
+ALIASES = "a0: &a0 [x]\n" + "".join(f"a{n + 1}: &a{n + 1} [{f'*a{n},' * 9}]\n" for n in range(12))
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ("#" * (MIB + 1), "larger than 1 MiB"),
+        (ALIASES, "once aliases are expanded"),
+        ("rules: &loop [*loop]", "once aliases are expanded"),
+        ("- " * 2000, "nested too deeply"),
+    ],
+    ids=["size", "aliases", "cycle", "depth"],
+)
+def test_a_policy_past_a_limit_is_refused(tmp_path, text, cause):
+    (tmp_path / "policy.yaml").write_text(text)
+    command = [sys.executable, "-m", "webhook", "validate", tmp_path / "policy.yaml"]
+    process = Process(command, tmp_path / "log", cwd=REPOSITORY)
+    try:
+        resource.prlimit(process.child.pid, resource.RLIMIT_AS, (CHART_LIMIT_MIB * MIB,) * 2)
+        assert process.child.wait(PATIENCE) == 1
+    finally:
+        process.kill()
+    assert cause in process.output()
