@@ -46,6 +46,8 @@ def documents(text: str | bytes, source: str) -> list[Json]:
         raise Expected(f"{source}:{line} bad YAML: {error.problem}") from None
     except yaml.YAMLError:
         raise Expected(f"{source}: it is not text") from None
+    except ValueError:
+        raise Expected(f"{source}: bad YAML: an escape or a version is out of range") from None
     except (RecursionError, OverflowError):
         raise Expected(f"{source}: it is too deep or too large once aliases are expanded") from None
     return [document for document in found if document is not None]

@@ -79,7 +79,7 @@ def held(data: bytes) -> None:
     with suppress(holds.DamagedHolds):
         decoded = holds.decode(text).by_address
         assert holds.decode(holds.encode(decoded)).by_address == decoded
-    _review(_service("web-primary", 81, HELD["metadata"]["managedFields"], text), GITS)
+        _review(_service("web-primary", 81, HELD["metadata"]["managedFields"], text), GITS)
 
 
 def _is_field_set(node: Json) -> bool:
@@ -126,7 +126,7 @@ def policy(data: bytes) -> None:
 MANIFEST = """apiVersion: v1
 kind: List
 items:
-- &a {apiVersion: v1, kind: Service, metadata: {name: "w\\u00e9b", annotations: {a: ~}}, n: [0x1f, 1e3, y]}
+- &a {apiVersion: v1, kind: Service, metadata: {name: "w\\U000000e9b", annotations: {a: ~}}, n: [0x1f, 1e3, y]}
 - <<: *a
   ? [key]
   : !!int 010

@@ -100,6 +100,8 @@ class Document:
         except yaml.YAMLError as error:
             line = text.count("\n", 0, getattr(error, "position", 0)) + 1
             raise self._refusal(line, "the text has a control character", "remove it") from None
+        except (ValueError, OverflowError):
+            raise self._refusal(1, "bad YAML: an escape or a version is out of range", "correct it") from None
         except RecursionError:
             raise self._refusal(1, "the YAML is nested too deeply", "check its brackets") from None
         if not nodes:
