@@ -126,7 +126,7 @@ def policy(data: bytes) -> None:
 MANIFEST = """apiVersion: v1
 kind: List
 items:
-- &a {apiVersion: v1, kind: Service, metadata: {name: "w\\U000000e9b", annotations: {a: ~}}, n: [0x1f, 1e3, y]}
+- &a {apiVersion: v1, kind: Service, metadata: {name: "w\\U000000e9b"}, n: [0x1f, 1e3, y, ~]}
 - <<: *a
   ? [key]
   : !!int 010

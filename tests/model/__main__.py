@@ -37,6 +37,8 @@ def main() -> int:
                 report.add(history.result())
                 for fault in history.result().faults:
                     print(fault, end="\n\n", flush=True)
+        except KeyboardInterrupt:
+            print("Interrupted; this covers the histories that had ended.")
         finally:
             pool.shutdown(cancel_futures=True)
     sections = {"Histories": report.deployers, "Steps and checks": report.counts, "Limits": report.limits}

@@ -3,11 +3,12 @@
 import random
 
 from tests.model.history import CLIENT_SIDE_HELM, History
-from tests.model.promises import CONFLICT, Author, Broken, Field, Tool
+from tests.model.promises import CONFLICT, DRIFT, RELEASE, Author, Broken, Field, Tool
 from tests.model.subjects import CONTROLLER, ELEMENTS, RULED, TOP, Key, State, Subject
 from tests.testbed.api import reference
 from tests.testbed.documents import Object, merge_patch, merged
 from tests.testbed.namespace import Namespace
+from tests.testbed.outcome import Outcome
 from tests.testbed.webhooks import Webhook
 
 VALUES = [None, 1, 2, 3, 4]
@@ -41,7 +42,9 @@ class FieldHistory(History):
         self.subject, self.until = subject, until
         self.address = namespace.place(reference(subject.api_version, subject.kind, f"{until}-web"))
         helm = deployer in CLIENT_SIDE_HELM
-        self.tool = Tool(subject.built_in or not helm, helm, deployer in CLIENT_SIDE)
+        self.tool = Tool(
+            subject.built_in or not helm, helm, deployer in CLIENT_SIDE, deployer.endswith("drift")
+        )
         self.manifest: State = {("a", "item"): 1, ("b", "item"): 1}
         for key in [*TOP, ("a", "weight"), ("b", "weight")]:
             self.manifest = _with(self.manifest, key, rng.choice(VALUES))
@@ -90,14 +93,14 @@ class FieldHistory(History):
         self.reapply()
 
     def reapply(self) -> None:
-        git = self.manifest
+        git, before = self.manifest, self.subject.read(self.live)
         same = list(git.items()) == list(self.deployed.items())
         self.log.append(f"{'reapply' if same else 'git'}: {_show(git)}")
         manifest = merged(self.address, self._whole(git))
         outcome = self.send(manifest)
         if outcome is None:
             self._excuse_conflict()
-            outcome = self.force(manifest)
+            outcome = self.force(manifest) or self._release_and_force(manifest)
         self.see(outcome.after)
         stored = self.subject.read(self.live)
         self.log.append(f"  stored: {_show(stored)}")
@@ -110,6 +113,11 @@ class FieldHistory(History):
                 raise Broken(f"peace cost a write: {merge_patch(outcome.before, outcome.after)}")
         for key in {*self.fields, *self._keys(git)}:
             self.field(key).deployed(git.get(key), stored.get(key), self.tool, self.online)
+        if self.tool.patches_drift and same and outcome.wrote and stored.items() <= before.items():
+            self.limits[DRIFT] += 1
+            for field in self.fields.values():
+                if field.author is Author.CONTROLLER:
+                    field.lose_sight()
         self._forget_gone(stored)
         self.disturbed |= not self.online
         self.deployed = git
@@ -126,6 +134,17 @@ class FieldHistory(History):
         if not any(key not in self.deployed and self.field(key).live is not None for key in self.manifest):
             raise Broken("an unforced apply met a conflict")
         self.limits[CONFLICT] += 1
+
+    def _release_and_force(self, manifest: Object) -> Outcome:
+        if self.until == "released" and any(each.author is Author.UNSEEN for each in self.fields.values()):
+            self.limits[RELEASE] += 1
+            self.log.append("all fields are released")
+            self.namespace.api.patch(manifest, {"metadata": {"annotations": {"fieldkeeper.io/release": "*"}}})
+            for each in self.fields.values():
+                each.other_wrote(each.live, True)
+            if outcome := self.force(manifest):
+                return outcome
+        raise Broken("the conflict outlasts a forced apply")
 
     def _check_list(self, stored: State) -> None:
         wanted, found = _elements(self.manifest), _elements(stored)

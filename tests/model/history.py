@@ -57,13 +57,10 @@ class History(ABC):
                 return None
             raise Broken(f"the deploy was refused: {error}") from None
 
-    def force(self, manifest: Object) -> Outcome:
+    def force(self, manifest: Object) -> Outcome | None:
         """Get past a conflict as the manual says."""
         self.deployer.api.apply(self.namespace.place(manifest), UNFORCED[self.under], force=True)
-        outcome = self.send(manifest)
-        if outcome is None:
-            raise Broken("the conflict outlasts a forced apply")
-        return outcome
+        return self.send(manifest)
 
     @abstractmethod
     def git(self) -> None: ...

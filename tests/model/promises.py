@@ -12,6 +12,8 @@ MISTAKEN = "Git's value was not seen: a change looks like a revert"
 UNOWNED = "Git's value was not seen: a removal does not arrive"
 ADOPTED = "client-side Helm adopts, then changes back"
 READDED = "a deleted field is removed and added again"
+RELEASE = "a `released` field that was taken during an outage conflicts until it is released"
+DRIFT = "a drift correction that only removes or reorders looks like an adoption"
 CONFLICT = "Git starts to declare a field that the controller added: 409"
 
 
@@ -33,6 +35,8 @@ class Tool:
     corrects_drift: bool
     hides_adoption: bool
     client_side: bool
+    patches_drift: bool
+    """It corrects drift with a patch, whose fields its own later apply does not remove."""
 
 
 @dataclass
@@ -52,22 +56,22 @@ class Field:
         if online and self.author is Author.GIT and self.live == self.git:
             self.author, self.displaced, self.mistakable = Author.CONTROLLER, {self.git}, {}
         elif not online or self.author is not Author.CONTROLLER:
-            self._lose_sight()
+            self.lose_sight()
         elif value in self.displaced:
             if self.displaced == {self.git}:
                 self.author, self.displaced = Author.GIT, set()
             else:
-                self._lose_sight()
+                self.lose_sight()
         self.live = value
 
     def other_wrote(self, value: Value, online: bool) -> None:
         if self.until and not online and self.author in (Author.CONTROLLER, Author.UNSEEN):
-            self._lose_sight()
+            self.lose_sight()
         else:
             self.author, self.displaced, self.mistakable = Author.OTHER, set(), {}
         self.live = value
 
-    def _lose_sight(self) -> None:
+    def lose_sight(self) -> None:
         self.author = Author.UNSEEN
         self.mistakable |= dict.fromkeys({self.live, *self.displaced}, MISTAKEN)
 
@@ -93,13 +97,13 @@ class Field:
         held = self.author in (Author.CONTROLLER, Author.UNSEEN)
         adopted = held and stored == git == self.live
         if held and not online:
-            self._lose_sight()
+            self.lose_sight()
         elif stored != git:
             if self.author is Author.CONTROLLER and self.until == "released":
                 self.displaced.add(git)
             elif git != self.git:
                 if held:
-                    self._lose_sight()
+                    self.lose_sight()
                 else:
                     self.author = Author.OTHER
         elif adopted and (tool.hides_adoption or (git is None and tool.client_side)):
@@ -107,5 +111,6 @@ class Field:
             self.mistakable |= dict.fromkeys(self.displaced, limit)
             self.author = Author.UNSEEN
         elif stored != self.live or self.author is Author.CONTROLLER:
-            self.author, self.displaced, self.mistakable = Author.GIT, set(), {}
+            patched = tool.patches_drift and git == self.git and git is not None
+            self.author, self.displaced, self.mistakable = Author.OTHER if patched else Author.GIT, set(), {}
         self.git, self.live = git, stored

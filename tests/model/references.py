@@ -107,7 +107,9 @@ class ReferenceHistory(History):
         outcome = self.send(manifest)
         if outcome is None and self.clean and self.online:
             raise Broken("an unforced apply met a conflict")
-        self.see((outcome or self.force(manifest)).after)
+        if not (outcome := outcome or self.force(manifest)):
+            raise Broken("the conflict outlasts a forced apply")
+        self.see(outcome.after)
         stored = _read(self.live)
         self.log.append(f"  stored: {_show(stored)}")
         unsent = self.under in CLIENT_SIDE_HELM and git == self.deployed
