@@ -17,7 +17,7 @@ demo: $(VENV)/.installed
 image-test: $(VENV)/.installed
 	$(BIN)/python -m tests.image $(ARGS)
 
-# The installed chart under load; see docs/faults.md. About 3 and 11 minutes.
+# The installed chart under load; see docs/faults.md. About 4 and 11 minutes.
 faults soak: $(VENV)/.installed
 	$(BIN)/python -m benchmarks.$@ $(ARGS)
 
