@@ -52,6 +52,16 @@ scenarios:
       - {git: {spec: {loadBalancers: [*admin-ref]}}, expect: {/spec/loadBalancers: [*admin-arn]}}
       - {git: {spec: {loadBalancers: null}}, expect: {/spec/loadBalancers: $absent}}
 
+  late-write-into-a-resolved-list:
+    about: An element that Git removed comes back when no Ref is left in the stored list.
+    deployers: [flux, kapp]
+    with: {spec: {loadBalancers: [*admin-ref, *by-ref]}}
+    steps:
+      - *met
+      - {git: {spec: {loadBalancers: [*by-ref]}}, expect: {/spec/loadBalancers: [*by-arn]}}
+      - write: {spec: {loadBalancers: [*admin-arn, *by-arn]}}
+      - {deploy: ~, expect: {/spec/loadBalancers: [*by-arn]}}
+
   reordered-by-aws:
     deployers: [flux, kubectl, kapp]
     with: {spec: {loadBalancers: [*admin-ref, *by-ref]}}

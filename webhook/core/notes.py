@@ -111,6 +111,9 @@ def _only_adds(write: Write, rule: Rule, unit: Unit, hold: Hold | None) -> bool:
     """A controller that patches without a precondition may bring back what Git has since changed."""
     if unit.old is ABSENT or unit.new is ABSENT or not isinstance(unit.old, dict | list):
         return False
+    # It has answered this list before, and the references that would expose a stale element are gone.
+    if hold and isinstance(unit.old, list) and isinstance(unit.new, list) and len(unit.new) > len(unit.old):
+        return False
     if extends(unit.old, unit.new, rule.references):
         return True
     if hold is None or not hold.shape:
