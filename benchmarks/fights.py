@@ -1,20 +1,20 @@
 """The peak memory of `fieldkeeper fights` over many objects, while each of them changes."""
 
-import argparse
 import json
 import os
 import signal
 import subprocess
 import sys
-import tempfile
+import time
 from concurrent.futures import ThreadPoolExecutor
-from pathlib import Path
 
 from benchmarks.usage import memory_mib
 from tests.testbed import REPOSITORY
 from tests.testbed.api import reference
 from tests.testbed.control_plane import ControlPlane
 from tests.testbed.documents import Object
+
+OBJECTS = 10_000
 
 
 def deployment(number: int) -> Object:
@@ -27,34 +27,29 @@ def deployment(number: int) -> Object:
     return reference("apps/v1", "Deployment", f"app-{number}", "default") | {"spec": spec}
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--objects", type=int, default=10_000)
-    count = parser.parse_args().objects
-    with tempfile.TemporaryDirectory() as directory, ControlPlane(Path(directory)) as plane:
-        objects = [deployment(number) for number in range(count)]
+def peak(plane: ControlPlane) -> float:
+    objects = [deployment(number) for number in range(OBJECTS)]
 
-        def scale(obj: Object, replicas: int = 3, manager: str = "scaler") -> None:
-            plane.api.patch(obj, {"spec": {"replicas": replicas}}, manager=manager)
+    def scale(obj: Object, replicas: int = 3, manager: str = "scaler") -> None:
+        plane.api.patch(obj, {"spec": {"replicas": replicas}}, manager=manager)
 
-        with ThreadPoolExecutor(4) as pool:
-            list(pool.map(lambda obj: plane.api.create(obj, manager="helm") and None, objects))
-            command = [sys.executable, "-m", "webhook", "fights", "-A", "-d", "1h", "-o", "json"]
-            pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
-            with subprocess.Popen(
-                command, env=plane.environment(), cwd=REPOSITORY, text=True, **pipes
-            ) as watcher:
-                try:
-                    print(watcher.stderr.readline().strip())
-                    for _ in range(2):
-                        scale(objects[0]), scale(objects[0], 2, "helm")
-                    list(pool.map(scale, objects))
-                    peak = memory_mib(watcher.pid, "VmHWM")
-                finally:
-                    watcher.send_signal(signal.SIGINT)
-                found = json.loads(watcher.stdout.read())
-    print(f"{len(found)} of 1 fights found among {count} changing Deployments; peak memory {peak:.0f} MiB")
-
-
-if __name__ == "__main__":
-    main()
+    with ThreadPoolExecutor(4) as pool:
+        list(pool.map(lambda obj: plane.api.create(obj, manager="helm") and None, objects))
+        command = [sys.executable, "-m", "webhook", "fights", "-A", "-d", "1h", "-o", "json"]
+        pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
+        with subprocess.Popen(
+            command, env=plane.environment(), cwd=REPOSITORY, text=True, **pipes
+        ) as watcher:
+            try:
+                assert watcher.stderr.readline().startswith("watching")
+                list(pool.map(scale, objects))
+                for _ in range(2):
+                    scale(objects[0], 2, "helm")
+                    scale(objects[0])
+                time.sleep(3)
+                size = memory_mib(watcher.pid, "VmHWM")
+            finally:
+                watcher.send_signal(signal.SIGINT)
+            # The fight came last, so the watcher has kept up with all before it.
+            assert len(json.loads(watcher.stdout.read())) == 1
+    return size

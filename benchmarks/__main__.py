@@ -1,0 +1,81 @@
+"""Runs the benchmarks side by side, and prints their tables in Markdown."""
+
+import argparse
+import os
+import platform
+import tempfile
+from collections.abc import Iterable
+from pathlib import Path
+
+from benchmarks import cpu, fights, latency, memory, samples, scaling
+from benchmarks.peers import PATCH, Peers
+from tests.testbed import crds, tools
+from tests.testbed.control_plane import ControlPlane
+
+PARTS = ("cpu", "latency", "scaling", "memory", "fights")
+
+
+def table(headings: list[str], rows: Iterable[list[str]]) -> None:
+    print(f"\n| {' | '.join(headings)} |\n{'|---' * len(headings)}|")
+    for row in rows:
+        print(f"| {' | '.join(row)} |", flush=True)
+
+
+def speed(directory: Path, parts: list[str]) -> None:
+    with (
+        ControlPlane(directory / "speed", *latency.API_SERVER_FLAGS) as plane,
+        Peers(directory / "peers") as peers,
+    ):
+        crds.install(plane.api, crds.stand_ins())
+        ours, empty, opa = peers.fieldkeeper(plane.kubeconfig), peers.empty(), peers.opa(PATCH)
+        reviews = samples.record(plane, empty, ours)
+
+        def cpu_row(name: str, review: bytes) -> list[str]:
+            patched = name != samples.NO_PATCH
+            rival = opa if patched else peers.opa(None)
+            took = cpu.microseconds(
+                review, {"ours": (ours, patched), "opa": (rival, patched), "empty": (empty, False)}
+            )
+            figures = [f"{each:.0f} µs" for each in took.values()]
+            return [name, f"{len(review) / 1000:.1f} KB", *figures, f"{took['ours'] / took['opa']:.2f}"]
+
+        if "cpu" in parts:
+            headings = ["Review", "Size", "fieldkeeper", "OPA", "Empty webhook", "fieldkeeper / OPA"]
+            table(headings, (cpu_row(*each) for each in reviews.items()))
+        if "latency" in parts:
+            took = latency.milliseconds(plane, empty, opa, ours)
+            ranked = sorted(took.items(), key=lambda each: each[1])
+            rows = ([name, f"{ms:.2f} ms", f"{ms - took[latency.NONE]:.2f} ms"] for name, ms in ranked)
+            table(["Behind", "One apply", "Added"], rows)
+    if "scaling" in parts:
+        grown = scaling.growth(reviews[samples.SELECTOR]).items()
+        rows = ([name, f"{a * 1000:.2f} ms", f"{b * 1000:.2f} ms", f"{b / a:.2f}"] for name, (a, b) in grown)
+        table(["Change", "Before", "After", "Ratio"], rows)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(prog="make bench", description=__doc__)
+    parser.add_argument("--only", action="append", choices=PARTS)
+    parts = parser.parse_args().only or list(PARTS)
+    print(
+        f"{os.cpu_count()} cores, {platform.machine()}, Python {platform.python_version()}, Kubernetes {tools.KUBERNETES}"
+    )
+    with tempfile.TemporaryDirectory() as name:
+        directory, sizes = Path(name), {}
+        if {"cpu", "latency", "scaling"} & set(parts):
+            speed(directory, parts)
+        if "memory" in parts:
+            with ControlPlane(directory / "memory") as plane:
+                crds.install(plane.api, crds.stand_ins())
+                sizes |= {f"A replica, {state}": size for state, size in memory.mebibytes(plane).items()}
+        if "fights" in parts:
+            with ControlPlane(directory / "fights") as plane:
+                sizes[f"`fieldkeeper fights` over {fights.OBJECTS:,} Deployments, at its peak"] = fights.peak(
+                    plane
+                )
+        if sizes:
+            table(["Process", "Resident memory"], ([name, f"{size:.0f} MiB"] for name, size in sizes.items()))
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,105 @@
+"""How the time of one review grows, from body in to body out, with no HTTP."""
+
+import base64
+import copy
+import time
+from collections.abc import Callable
+
+import jsonpatch
+import orjson
+
+from tests.testbed.documents import Object
+from tests.unit.store import ACK, CONTROLLER, policy, request, review, rule_policy
+from webhook.admission.review import answer, parse_review
+from webhook.core.conditions import UnknownWorld
+from webhook.core.policy import Policy
+
+Case = tuple[Policy, bytes]
+SMALL = 100
+
+
+def _owned(spec: Object, manager: str, operation: str, metadata: Object) -> Object:
+    def fields(value: object) -> Object:
+        return {f"f:{key}": fields(item) for key, item in value.items()} if isinstance(value, dict) else {}
+
+    entry = {
+        "manager": manager,
+        "operation": operation,
+        "apiVersion": "v1",
+        "fieldsV1": fields({"spec": spec}),
+    }
+    return {"apiVersion": "v1", "metadata": metadata | {"managedFields": [entry]}, "spec": spec}
+
+
+def _revert(
+    chosen: Policy,
+    git: Object,
+    written: Object,
+    user: str = CONTROLLER,
+    resource: str = "widgets.example.com",
+) -> Case:
+    """The controller writes, and then Flux applies Git's version again."""
+    applied = _owned(git, "kustomize-controller", "Apply", {"uid": "1"})
+    changed = _owned(written, "controller", "Update", {"uid": "1"})
+    response = answer(request(applied, changed, user, resource=resource), chosen, UnknownWorld()).response
+    stored = jsonpatch.apply_patch(changed, orjson.loads(base64.b64decode(response["patch"])))
+    again = _owned(git, "kustomize-controller", "Apply", copy.deepcopy(stored["metadata"]))
+    return chosen, review(request(stored, again, "flux", "kustomize-controller", resource)).encode()
+
+
+def _elements(key: str) -> Callable[[int], Case]:
+    def case(count: int) -> Case:
+        git, written = ({"items": [{"name": f"n{n}", "weight": w} for n in range(count)]} for w in (1, 2))
+        return _revert(rule_policy(f"spec.items[{key}].weight"), git, written)
+
+    return case
+
+
+def _references(count: int) -> Case:
+    git = {"items": [{"port": n, "groupRef": {"from": {"name": f"n{n}"}}} for n in range(count)]}
+    written = {"items": [{"port": n, "groupARN": f"arn:{n}"} for n in reversed(range(count))]}
+    return _revert(policy(presets=["ack"]), git, written, ACK, "rules.elbv2.services.k8s.aws")
+
+
+def _held_fields(count: int) -> Case:
+    git, written = ({"keys": {f"k{n}": value for n in range(count)}} for value in (1, 2))
+    return _revert(rule_policy("spec.keys.*"), git, written)
+
+
+def _size(count: int) -> Case:
+    bulk = {"bulk": {f"k{n}": {"text": "x" * 100, "number": n} for n in range(count)}}
+    return _revert(rule_policy("spec.size"), bulk | {"size": 1}, bulk | {"size": 2})
+
+
+def _seconds(cases: list[Case]) -> list[float]:
+    """The least CPU time of many alternating tries."""
+    best = [float("inf")] * len(cases)
+    world, deadline = UnknownWorld(), time.monotonic() + 3
+    while time.monotonic() < deadline:
+        for index, (chosen, body) in enumerate(cases):
+            for _ in range(3):
+                started = time.thread_time()
+                answered = answer(parse_review(body), chosen, world)
+                answered.encode()
+                best[index] = min(best[index], time.thread_time() - started)
+                assert "patch" in answered.response
+    return best
+
+
+def growth(sample: bytes) -> dict[str, list[float]]:
+    """Return seconds before and after. `sample` is a review that the default presets patch."""
+    tenfold = {
+        "list elements, by key": _elements("name"),
+        "list elements, by content": _elements("*"),
+        "list elements, ACK's Refs": _references,
+        "held fields": _held_fields,
+        "object size": _size,
+    }
+    found = {f"10 x the {name}": _seconds([make(SMALL), make(SMALL * 10)]) for name, make in tenfold.items()}
+    rules = [
+        {"name": f"r{n}", "resources": [f"r{n}.example.com"], "keep": ["spec.x"], "of": "flagger"}
+        for n in range(1000)
+    ]
+    presets = ["ack", "flagger", "kapp"]
+    both = [(policy(presets=presets, rules=each), sample) for each in ([], rules)]
+    return found | {"1,000 rules for other resources": _seconds(both)}
