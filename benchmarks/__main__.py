@@ -57,9 +57,8 @@ def main() -> None:
     parser = argparse.ArgumentParser(prog="make bench", description=__doc__)
     parser.add_argument("--only", action="append", choices=PARTS)
     parts = parser.parse_args().only or list(PARTS)
-    print(
-        f"{os.cpu_count()} cores, {platform.machine()}, Python {platform.python_version()}, Kubernetes {tools.KUBERNETES}"
-    )
+    machine = f"{os.cpu_count()} cores, {platform.machine()}"
+    print(f"{machine}, Python {platform.python_version()}, Kubernetes {tools.KUBERNETES}")
     with tempfile.TemporaryDirectory() as name:
         directory, sizes = Path(name), {}
         if {"cpu", "latency", "scaling"} & set(parts):

@@ -34,9 +34,8 @@ def _admission_policy(plane: ControlPlane, namespace: str) -> None:
         "reinvocationPolicy": "Never",
     }
     plane.api.create(reference(version, "MutatingAdmissionPolicy", "fixed") | {"spec": spec})
-    plane.api.create(
-        reference(version, "MutatingAdmissionPolicyBinding", "fixed") | {"spec": {"policyName": "fixed"}}
-    )
+    binding = reference(version, "MutatingAdmissionPolicyBinding", "fixed")
+    plane.api.create(binding | {"spec": {"policyName": "fixed"}})
 
 
 def milliseconds(plane: ControlPlane, empty: Peer, opa: Peer, ours: Peer) -> dict[str, float]:

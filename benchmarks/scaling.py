@@ -13,6 +13,7 @@ from tests.unit.store import ACK, CONTROLLER, policy, request, review, rule_poli
 from webhook.admission.review import answer, parse_review
 from webhook.core.conditions import UnknownWorld
 from webhook.core.policy import Policy
+from webhook.server.run import calm_collector
 
 Case = tuple[Policy, bytes]
 SMALL = 100
@@ -88,6 +89,7 @@ def _seconds(cases: list[Case]) -> list[float]:
 
 def growth(sample: bytes) -> dict[str, list[float]]:
     """Return seconds before and after. `sample` is a review that the default presets patch."""
+    calm_collector()
     tenfold = {
         "list elements, by key": _elements("name"),
         "list elements, by content": _elements("*"),

@@ -1,6 +1,7 @@
 """A decision's reasons in words, for warnings, denials, audit annotations and Events."""
 
 import re
+from functools import lru_cache
 
 from webhook.core.decision import Cause, Outcome, Reason
 from webhook.core.holds import ALLOW
@@ -41,6 +42,7 @@ _CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f]")
 _RECREATE = re.compile(r"(immut)(able)", re.IGNORECASE)
 
 
+@lru_cache(maxsize=512)
 def describe(reason: Reason, writer: str) -> str:
     """One line. The API server drops a warning that has a control character."""
     path = reason.path if len(reason.path) <= 160 else reason.path[:157] + "..."

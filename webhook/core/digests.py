@@ -46,7 +46,7 @@ class Digests:
         return data
 
     def shape(self, value: Json) -> str:
-        if not isinstance(value, dict | list) or not value:
+        if not isinstance(value, (dict, list)) or not value:
             return ""
         marks = {self._mark(leaf) for leaf in leaves(value)}
         return "".join(sorted(marks)) if len(marks) <= _MAX_SHAPE_LEAVES else ""

@@ -108,8 +108,9 @@ def same_content(
 ) -> bool:
     """Whether two objects agree in all that a write to the main resource can change."""
     before, after = old.get("metadata") or {}, new.get("metadata") or {}
-    return all((before.get(key) or None) == (after.get(key) or None) for key in metadata) and all(
-        equal(old.get(key), new.get(key))
-        for key in old.keys() | new.keys()
-        if key not in ("metadata", "status")
+    for key in metadata:
+        if (before.get(key) or None) != (after.get(key) or None):
+            return False
+    return all(
+        equal(old.get(key), new.get(key)) for key in (old.keys() | new.keys()) - {"metadata", "status"}
     )

@@ -60,10 +60,14 @@ def decide(request: Request, policy: Policy, world: World = _UNKNOWN) -> Decisio
 
 def in_scope(rule: Rule, request: Request) -> bool:
     """Labels count on either object, as in an objectSelector: a write may be what wipes them."""
-    return any(
-        not any(scope.excludes(request.namespace, request.name, labels) for scope in rule.scopes)
-        for labels in (metadata_map(request.new, "labels"), metadata_map(request.old or {}, "labels"))
-    )
+    for obj in (request.new, request.old or request.new):
+        labels = metadata_map(obj, "labels")
+        for scope in rule.scopes:
+            if scope.excludes(request.namespace, request.name, labels):
+                break
+        else:
+            return True
+    return False
 
 
 def _is_dormant(rule: Rule, request: Request) -> bool:
@@ -149,17 +153,28 @@ def _update(write: Write, rules: list[Rule], holding: list[Rule]) -> None:
 
 
 def _store_holds(write: Write, holding: list[Rule]) -> None:
+    if write.edited and not write.ended and not write.renewed and write.undone and _all_kept(write):
+        return
     stored = write.old_annotations.get(HELD)
     holds = note(write, holding)
     if holds == write.holds.by_address:
         return _annotate(write, HELD, stored if holds else None)
     _annotate(write, HELD, stored)
     # Void holds are swept along with a real write, and are never the cause of one.
-    if write.ended or write.renewed or not same_content(write.old, write.result):
+    if write.ended or write.renewed or not write.undone:
         _annotate(write, HELD, encode(holds))
 
 
+def _all_kept(write: Write) -> bool:
+    """Whether each hold, or the list that it is in, has just proved its worth."""
+    held = write.holds.by_address
+    return bool(held) and all(at in write.kept or at.rpartition("[")[0] in write.kept for at in held)
+
+
 def _check_claims(write: Write, holding: list[Rule]) -> None:
+    # Nothing can be claimed by a write that leaves the owners as they were, and the content too.
+    if write.ownership.after == write.ownership.before and not write.unguarded and write.undone:
+        return
     trusted = {pattern for rule in holding if write.is_of(rule) for pattern in rule.of_managers.patterns}
     for rule in holding:
         if not rule.audit and trusted.isdisjoint(rule.of_managers.patterns):
@@ -189,10 +204,7 @@ def _annotate(write: Write, key: str, text: str | None) -> None:
 
 
 def annotations_fit(annotations: dict[str, str]) -> bool:
-    return (
-        sum(len(key.encode()) + len(text.encode()) for key, text in annotations.items())
-        <= MAX_ANNOTATION_BYTES
-    )
+    return len("".join([*annotations, *annotations.values()]).encode()) <= MAX_ANNOTATION_BYTES
 
 
 def _conclude(write: Write, holding: list[Rule]) -> Decision:
@@ -215,7 +227,7 @@ def _conclude(write: Write, holding: list[Rule]) -> Decision:
 
     result = write.result
     if write.ownership.repaired or (result is not write.new and write.ownership.before):
-        undone = same_content(write.old, result)
+        undone = write.undone
         # An update that is undone entirely never happened. An apply may still have declared something.
         if undone and write.edited and write.who.style is not Style.APPLY:
             entries = write.old["metadata"].get("managedFields")

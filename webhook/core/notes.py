@@ -109,7 +109,7 @@ def _seal(write: Write, unit: Unit, hold: Hold) -> Hold:
 
 def _only_adds(write: Write, rule: Rule, unit: Unit, hold: Hold | None) -> bool:
     """A controller that patches without a precondition may bring back what Git has since changed."""
-    if unit.old is ABSENT or unit.new is ABSENT or not isinstance(unit.old, dict | list):
+    if unit.old is ABSENT or unit.new is ABSENT or not isinstance(unit.old, (dict, list)):
         return False
     # It has answered this list before, and the references that would expose a stale element are gone.
     if hold and isinstance(unit.old, list) and isinstance(unit.new, list) and len(unit.new) > len(unit.old):

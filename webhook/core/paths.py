@@ -194,7 +194,7 @@ def value_text(value: Json) -> str:
     if isinstance(value, str) and _BARE_VALUE.fullmatch(value):
         return value
     text = canonical(value).decode()
-    return orjson.dumps("json:" + text).decode() if isinstance(value, list | dict) else text
+    return orjson.dumps("json:" + text).decode() if isinstance(value, (list, dict)) else text
 
 
 def is_within(address: str, prefix: str) -> bool:

@@ -42,12 +42,15 @@ class Scope:
 
     def excludes(self, namespace: str, name: str, labels: dict[str, str]) -> str | None:
         """Return which part of the scope leaves an object out, if any."""
-        if (self.namespaces and namespace not in self.namespaces) or namespace in self.exclude_namespaces:
+        if (
+            self.namespaces.patterns and namespace not in self.namespaces
+        ) or namespace in self.exclude_namespaces:
             return "namespace"
-        if self.names and name not in self.names:
+        if self.names.patterns and name not in self.names:
             return "name"
-        if any(key not in labels or labels[key] not in values for key, values in self.labels):
-            return "labels"
+        for key, values in self.labels:
+            if key not in labels or labels[key] not in values:
+                return "labels"
         return None
 
 

@@ -55,7 +55,7 @@ class References:
         """Yield each reference at any depth as its parent's location, the parent and its key."""
         if isinstance(value, dict):
             for key, item in value.items():
-                if isinstance(item, dict | list):
+                if isinstance(item, (dict, list)):
                     if self.is_reference(key, item):
                         yield location, value, key
                     else:

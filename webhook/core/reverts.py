@@ -171,7 +171,7 @@ class Reverts:
         applied = write.who.style is Style.APPLY
         # Were the deployer to go on owning what it no longer declares, it would prune it in an outage.
         # Flux applies only when it sees a difference, and the new hold is that difference.
-        if applied and self._declared.applies(unit, "before") and not self._declared.applies(unit):
+        if applied and not self._declared.applies(unit) and self._declared.applies(unit, "before"):
             self.undeclared.append(unit)
         elif revert or not rule.hand_back or (hold is None and not write.condition(rule)):
             return

@@ -9,10 +9,11 @@ from webhook.core.digests import Digests, short_digest
 from webhook.core.draft import APPEND
 from webhook.core.globs import matches
 from webhook.core.holds import HELD, RELEASE, Holds
+from webhook.core.ownership import Claim
 from webhook.core.pairing import pair
 from webhook.core.paths import Descend, Elements, Key, Keys, Path, key_of, key_token
 from webhook.core.references import References, siblings
-from webhook.core.values import ABSENT, Json, Location, canonical, equal, lookup
+from webhook.core.values import ABSENT, Json, Location, canonical, equal
 
 _NEVER = 1000
 """As a count of missing parents: one of them has another type now, so it cannot be made again."""
@@ -32,6 +33,8 @@ class Field:
     old_missing: int = 0
     new_missing: int = 0
     """How many parents are missing."""
+    claim: Claim | None = None
+    """Its place in managedFields, once that has been looked up."""
 
     def child(self, name: str) -> "Field":
         token = key_token(name)
@@ -81,14 +84,10 @@ class Walk:
         """Add the units of one path. Fields that share its first `together` steps form one."""
         self._path, self._together = path, together
         names = path.leading_keys[: together or None]
-        # Most paths lead to nothing of interest, so look there before building anything.
-        wanted = self._everything or path.leading_addresses[len(names)] in self._holds.children
-        if not wanted and equal(lookup(old, names), lookup(new, names)):
-            return
         field = Field(old, new, (), (), "", "")
         for name in names:
             field = field.child(name)
-        self._visit(field, len(names), True)
+        self._visit(field, len(names))
 
     def _visit(self, field: Field, depth: int, checked: bool = False) -> None:
         if self._group is None:

@@ -29,7 +29,7 @@ def equal(a: Json, b: Json) -> bool:
 
 
 def is_empty(value: Json) -> bool:
-    return value is ABSENT or value is None or (isinstance(value, list | dict) and not value)
+    return value is ABSENT or value is None or (not value and isinstance(value, (list, dict)))
 
 
 def without_empties(value: Json) -> Json:
@@ -43,7 +43,7 @@ def without_empties(value: Json) -> Json:
 
 def lookup(value: Json, location: Location) -> Json:
     for step in location:
-        if isinstance(value, dict):
+        if type(value) is dict:
             value = value.get(step, ABSENT)
         elif isinstance(value, list) and isinstance(step, int) and 0 <= step < len(value):
             value = value[step]

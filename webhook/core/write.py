@@ -9,12 +9,12 @@ from webhook.core.conditions import World, holds_true
 from webhook.core.decision import Cause, Outcome, Reason, Request
 from webhook.core.digests import Digests
 from webhook.core.holds import ALLOW, HELD, IGNORE, NO_HOLDS, RELEASE, DamagedHolds, Hold
-from webhook.core.identity import Style, identify
+from webhook.core.identity import Style, identify, same_content
 from webhook.core.ownership import Claim, FieldSet, Manager, Ownership, owned_part
-from webhook.core.paths import is_within
+from webhook.core.paths import Path, is_within
 from webhook.core.policy import Policy, Rule
 from webhook.core.units import Field, Unit, Walk
-from webhook.core.values import ABSENT, Json, Location, lookup, metadata_map
+from webhook.core.values import ABSENT, Json, Location, equal, lookup, metadata_map
 
 BUILT_IN_GROUPS = frozenset(
     [
@@ -74,9 +74,18 @@ class Write:
         """Holds with a new displaced value, by address."""
         self.kept: set[str] = set()
         self.edited = False
+        self._stirred: dict[tuple[tuple[str, ...], int], tuple[Json, bool]] = {}
+        self._compared: tuple[Json, bool] = (None, False)
         self._names: dict[int, Counter[str]] = {}
         self._conditions: dict[Rule, bool | None] = {}
         self._units: dict[tuple[Rule, int, bool], tuple[Json, list[Unit]]] = {}
+
+    @property
+    def undone(self) -> bool:
+        """Whether the result so far has the stored content."""
+        if self._compared[0] is not self.result:
+            self._compared = (self.result, same_content(self.old, self.result))
+        return self._compared[1]
 
     def say(self, outcome: Outcome, cause: Cause, rule: Rule, address: str, detail: str = "") -> None:
         path = address.removeprefix(".")
@@ -86,7 +95,7 @@ class Write:
         return not rule.of_names.isdisjoint(self.who.names)
 
     def is_against(self, rule: Rule) -> bool:
-        return not rule.against_names.isdisjoint(self.who.names) and not self.is_of(rule)
+        return not rule.against_names.isdisjoint(self.who.names) and rule.of_names.isdisjoint(self.who.names)
 
     def condition(self, rule: Rule) -> bool | None:
         if rule not in self._conditions:
@@ -97,14 +106,26 @@ class Write:
         """Return a rule's units between the stored object and `new`."""
         key = (rule, id(new), everything)
         if key not in self._units:
+            paths = rule.paths if everything else [p for p in rule.paths if self._is_stirred(p, new)]
+            if not paths:
+                return []
             walk = Walk(self.holds, self.digests, rule.references, everything)
-            for path in rule.paths:
+            for path in paths:
                 walk.follow(path, rule.together, self.old, new)
             self._units[key] = (new, walk.units)
             if walk.ambiguous and new is self.new and (self.is_of(rule) or self.is_against(rule)):
                 for address in dict.fromkeys(walk.ambiguous):
                     self.say(Outcome.PASSED, Cause.AMBIGUOUS, rule, address)
         return self._units[key][1]
+
+    def _is_stirred(self, path: Path, new: Json) -> bool:
+        """Most paths lead where nothing is held or changed. Many share a start, such as the labels."""
+        start = path.leading_keys[:2]
+        key = (start, id(new))
+        if key not in self._stirred:
+            held = path.leading_addresses[len(start)] in self.holds.children
+            self._stirred[key] = (new, held or not equal(lookup(self.old, start), lookup(new, start)))
+        return self._stirred[key][1]
 
     def hold(self, rule: Rule | None, unit: Unit) -> Hold | None:
         """Return the unit's hold, unless it is void or another rule's controller made it."""
@@ -132,7 +153,7 @@ class Write:
         stored = obj is self.old
 
         def part(value: Json, at: Location | None) -> Json:
-            if not isinstance(value, dict | list):
+            if not isinstance(value, (dict, list)):
                 return value
             claim = self.ownership.claim(obj, at or ())
             nodes = list(self.ownership.owners(claim, state).values())
@@ -147,9 +168,12 @@ class Write:
 
     def claim(self, field: Field, new: Json = None) -> Claim:
         """Locate a field in managedFields. `new` is the object it was found in, if not the incoming one."""
-        if field.old_at is not None and (field.old is not ABSENT or field.new_at is None):
-            return self.ownership.claim(self.old, field.old_at)
-        return self.ownership.claim(self.new if new is None else new, field.new_at or ())
+        if field.claim is None:
+            if field.old_at is not None and (field.old is not ABSENT or field.new_at is None):
+                field.claim = self.ownership.claim(self.old, field.old_at)
+            else:
+                field.claim = self.ownership.claim(self.new if new is None else new, field.new_at or ())
+        return field.claim
 
     def names(self, obj: Json, element_at: Location) -> Counter[str]:
         """Count the names in the list around an element."""

@@ -1,5 +1,9 @@
 """What is said about each answer: a log line, metrics and Events, all from its decision."""
 
+from functools import lru_cache
+
+from prometheus_client import Counter
+
 from webhook import logs, metrics
 from webhook.admission import wording
 from webhook.admission.patch import BadPatch
@@ -17,6 +21,11 @@ _EVENT_REASONS = {
     Outcome.REPAIRED: "FieldRepaired",
     Outcome.ENDED: "HoldEnded",
 }
+
+
+@lru_cache(maxsize=1024)
+def _counter(family: Counter, *labels: str) -> Counter:
+    return family.labels(*labels)
 
 
 def log_answer(answered: Answer, seconds: float) -> None:
@@ -52,7 +61,7 @@ def log_answer(answered: Answer, seconds: float) -> None:
 def count_answer(answered: Answer, seconds: float) -> None:
     response, dry_run = answered.response, "true" if answered.dry_run else "false"
     result = "patched" if "patch" in response else "unchanged" if response["allowed"] else "denied"
-    metrics.REVIEWS.labels("error" if answered.error else result, dry_run).inc()
+    _counter(metrics.REVIEWS, "error" if answered.error else result, dry_run).inc()
     metrics.DURATION.observe(seconds)
     if answered.error:
         metrics.ERRORS.labels("review").inc()
@@ -61,7 +70,9 @@ def count_answer(answered: Answer, seconds: float) -> None:
     for reason in answered.decision.reasons:
         if reason.outcome in wording.VISIBLE:
             mode = "audit" if reason.audit else "enforce"
-            metrics.FIELDS[reason.outcome].labels(reason.rule, answered.decision.writer, mode, dry_run).inc()
+            _counter(
+                metrics.FIELDS[reason.outcome], reason.rule, answered.decision.writer, mode, dry_run
+            ).inc()
         elif reason.outcome is Outcome.PASSED:
             metrics.PASSED.labels(reason.rule, reason.cause.value).inc()
         elif answered.dry_run:

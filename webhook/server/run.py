@@ -1,6 +1,7 @@
 """Starting and stopping the server."""
 
 import asyncio
+import gc
 import socket
 from functools import partial
 from typing import cast
@@ -42,6 +43,13 @@ class _Server(uvicorn.Server):
         await super().shutdown(sockets)
 
 
+def calm_collector() -> None:
+    """A review makes thousands of short-lived containers. By default, every 700 start a collection."""
+    gc.collect()
+    gc.freeze()
+    gc.set_threshold(20_000)
+
+
 def serve(options: Options) -> int:
     """Run until a signal comes, and return the exit status."""
     logs.configure(options.log_level)
@@ -72,6 +80,7 @@ def serve(options: Options) -> int:
         date_header=False,
     )
     logs.log("info", "starting", version=__version__, host=options.host, port=listening.getsockname()[1])
+    calm_collector()
     try:
         _Server(config, replica, listening).run()
     except KeyboardInterrupt:
