@@ -4,7 +4,7 @@ BIN := $(VENV)/bin
 # Each worker runs a control plane of its own.
 WORKERS ?= 2
 
-.PHONY: model-check fuzz faults soak test demo lint image-test
+.PHONY: test demo lint image-test bench faults soak model-check fuzz
 
 test: $(VENV)/.installed
 	$(BIN)/python -m pytest -n $(WORKERS) $(ARGS)
@@ -16,6 +16,10 @@ demo: $(VENV)/.installed
 # With Docker, or else buildah. Where no base image can be pulled: `make image-test ARGS=--bootstrap=bookworm`.
 image-test: $(VENV)/.installed
 	$(BIN)/python -m tests.image $(ARGS)
+
+# See docs/performance.md. One part: `make bench ARGS="--only cpu"`.
+bench: $(VENV)/.installed
+	$(BIN)/python -m benchmarks $(ARGS)
 
 # The installed chart under load; see docs/faults.md. About 4 and 11 minutes.
 faults soak: $(VENV)/.installed
