@@ -194,8 +194,7 @@ def test_forging_an_owner_reference(stage: Stage, trace: str) -> None:
     stage.assert_corrected()
 
 
-def test_forging_an_owner_reference_last(stage: Stage, webhooks: Webhooks) -> None:
-    stage.namespace.use(webhooks.serving(POLICY))
+def test_forging_an_owner_reference_last(stage: Stage) -> None:
     stage.patch(EDIT, managedFields=[{}])
     stage.patch({}, ownerReferences=[OWNER])
     stage.assert_corrected()

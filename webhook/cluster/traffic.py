@@ -99,12 +99,7 @@ def _affects(policy: Policy, rule: Rule) -> str:
         if scope.exclude_namespaces:
             parts.append(f"!{_in(_NAMESPACE, scope.exclude_namespaces)}")
     if rule.basis is Basis.HOLD:
-        owned = "oldObject != null && has(oldObject.metadata.ownerReferences) && " + (
-            "oldObject.metadata.ownerReferences.exists(r, r.kind in "
-            + _literal([kind.partition(".")[0] for writer in rule.of for kind in writer.owner_kinds])
-            + ")"
-        )
-        evidence = [_managed_by(rule.of_managers), owned if any(w.owner_kinds for w in rule.of) else "false"]
+        evidence = [_managed_by(rule.of_managers), _owned_by(rule.of)]
         # A watch can be the evidence, and a reference can stand beside its value, with no trace here.
         unseen = "oldObject != null" if rule.scale or rule.references else "false"
         parts.append(_any(unseen, _by(policy, rule.of), *evidence))
@@ -133,6 +128,14 @@ def _managed_by(managers: Globs) -> str:
     return _either(
         lambda obj: f"has({obj}.metadata.managedFields) && {obj}.metadata.managedFields.exists(m, {test})"
     )
+
+
+def _owned_by(writers: tuple[Writer, ...]) -> str:
+    kinds = [kind.partition(".")[0] for writer in writers for kind in writer.owner_kinds]
+    if not kinds:
+        return "false"
+    test = f"ownerReferences.exists(r, r.kind in {_literal(kinds)})"
+    return _either(lambda obj: f"has({obj}.metadata.ownerReferences) && {obj}.metadata.{test}")
 
 
 def _either(test: Callable[[str], str]) -> str:
