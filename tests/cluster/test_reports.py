@@ -23,6 +23,8 @@ def test_events_and_metrics(namespace, webhooks):
         return sum(s.value for s in samples if s.name == name and labels.items() <= s.labels.items())
 
     service = namespace.place(flagger_service(namespace, "flux").manifest)
+    # This one notes Git's value for the hand-back, and has a message of its own.
+    namespace.api.apply(service, "pulumi-kubernetes", force=True)
     namespace.api.apply(service, "helm", force=True, dry_run=True)
     for _ in range(3):
         namespace.api.apply(service, "kustomize-controller", force=True)
