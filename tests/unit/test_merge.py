@@ -4,9 +4,9 @@ import pytest
 
 from tests.unit.store import CONTROLLER, Store, policy, request, rule_policy
 from webhook.admission.review import answer
+from webhook.core.annotations import MAX_ANNOTATION_BYTES
 from webhook.core.conditions import UnknownWorld
 from webhook.core.holds import HELD, IGNORE
-from webhook.core.merge import MAX_ANNOTATION_BYTES
 
 
 def fought(path, git, written, **keys):

@@ -6,8 +6,8 @@ from webhook.core.conditions import World
 from webhook.core.decision import Request
 from webhook.core.draft import Draft
 from webhook.core.holds import IGNORE
-from webhook.core.merge import in_scope
 from webhook.core.policy import Policy, Rule
+from webhook.core.scope import in_scope
 from webhook.core.values import ABSENT, Json, metadata_map
 from webhook.core.write import Write
 

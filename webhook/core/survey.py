@@ -6,9 +6,9 @@ from webhook.core.conditions import World
 from webhook.core.decision import Request
 from webhook.core.evidence import controller_wrote
 from webhook.core.holds import IGNORE
-from webhook.core.merge import in_scope
 from webhook.core.owned import is_protected
 from webhook.core.policy import Basis, Policy, Rule
+from webhook.core.scope import in_scope
 from webhook.core.units import Unit
 from webhook.core.values import ABSENT, Json, equal, metadata_map
 from webhook.core.write import Write
