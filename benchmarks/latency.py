@@ -39,7 +39,7 @@ def _admission_policy(plane: ControlPlane, namespace: str) -> None:
 
 
 def milliseconds(plane: ControlPlane, empty: Peer, opa: Peer, ours: Peer) -> dict[str, float]:
-    """One client takes the set-ups in a random order, so that each meets the same noise. None stores a write."""
+    """One client takes the set-ups in a random order, so that each meets the same noise."""
     names = (NONE, POLICY, OPA, OURS, INSTALLED, EMPTY)
     places = {name: Namespace(plane, f"latency-{number}") for number, name in enumerate(names)}
     _admission_policy(plane, places[POLICY].name)

@@ -75,7 +75,7 @@ def _size(count: int) -> Case:
 def _seconds(cases: list[Case]) -> list[float]:
     """The least CPU time of many alternating tries."""
     best = [float("inf")] * len(cases)
-    world, deadline = UnknownWorld(), time.monotonic() + 3
+    world, deadline = UnknownWorld(), time.monotonic() + 6
     while time.monotonic() < deadline:
         for index, (chosen, body) in enumerate(cases):
             for _ in range(3):

@@ -1,7 +1,7 @@
 """Structured logs: one JSON object per line on standard error. Messages are constant; the rest is fields."""
 
 import logging
-import sys
+import os
 import time
 import traceback
 from contextlib import suppress
@@ -39,7 +39,7 @@ def log(level: str, message: str, **fields: object) -> None:
         stamp = f"{_second(int(now))}.{int(now % 1 * 1000):03d}Z"
         line = orjson.dumps({"time": stamp, "level": level, "message": message, **fields}, default=str)
         with suppress(OSError):  # A full disk or a closed pipe must not fail a review.
-            sys.stderr.write(line.decode() + "\n")
+            os.write(2, line + b"\n")
 
 
 @lru_cache(maxsize=1)
