@@ -14,6 +14,7 @@ from tests.testbed.processes import free_port
 from webhook.cli import output
 from webhook.cli.app import complete_for_kubectl
 from webhook.cli.flags import Format
+from webhook.cluster.client import ApiError, Client
 from webhook.policy import preset_names, preset_text
 from webhook.policy.document import Document
 
@@ -58,6 +59,39 @@ def test_no_cluster(tmp_path, command):
 def test_a_bad_kubeconfig(tmp_path, content):
     (tmp_path / "config").write_text(content)
     assert_refused(fieldkeeper("doctor", KUBECONFIG=str(tmp_path / "config")), "cannot use kubeconfig")
+
+
+def kubeconfig(path, name, user=None):
+    config = {
+        "clusters": [{"name": name, "cluster": {"server": f"https://127.0.0.1:{free_port()}"}}],
+        "users": [{"name": name, "user": user or {}}],
+        "contexts": [{"name": name, "context": {"cluster": name, "user": name, "namespace": name}}],
+        "current-context": name,
+    }
+    (path / name).write_text(json.dumps(config))
+    return str(path / name)
+
+
+def test_the_first_of_several_kubeconfigs_chooses_the_context(tmp_path):
+    (tmp_path / "empty").touch()
+    (tmp_path / "unset").write_text('current-context: ""')
+    files = [str(tmp_path / name) for name in ("missing", "empty", "unset")]
+    paths = ":".join([*files, kubeconfig(tmp_path, "staging"), kubeconfig(tmp_path, "production")])
+    assert Client.from_kubeconfig(paths).namespace == "staging"
+    assert Client.from_kubeconfig(paths, "production").namespace == "production"
+    with pytest.raises(ApiError, match="it has no context 'prod'"):
+        Client.from_kubeconfig(paths, "prod")
+
+
+def test_a_failing_credential_plugin_is_the_error(tmp_path):
+    plugin = {
+        "apiVersion": "client.authentication.k8s.io/v1",
+        "command": "sh",
+        "args": ["-c", r"printf 'log in\033[2J' >&2; exit 1"],
+    }
+    done = fieldkeeper("doctor", KUBECONFIG=kubeconfig(tmp_path, "c", {"exec": plugin}))
+    assert_refused(done, r"log in\x1b[2J")
+    assert "\x1b" not in done.stderr
 
 
 def test_a_wrong_flag_is_one_line():

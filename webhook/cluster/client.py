@@ -4,9 +4,10 @@ The `kubernetes` package supplies credentials, their renewal and the connection 
 left unimported: they would double the server's memory, and drop fields that they do not know.
 """
 
+import logging
 import os
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from urllib.parse import urlencode
 
@@ -63,8 +64,9 @@ class Client:
         path = os.path.expanduser(path or os.environ.get("KUBECONFIG") or "~/.kube/config")
         configuration = Configuration()
         try:
-            loader = kube_config._get_kube_config_loader(path, active_context=context, persist_config=False)
-            loader.load_and_set(configuration)
+            loader = _loader(path, context)
+            with _logged_errors_raised():
+                loader.load_and_set(configuration)
             namespace = loader.current_context["context"].get("namespace")
         except Exception as error:  # The loader lets all kinds of errors out; a YAML one quotes the file.
             known = isinstance(error, kube_config.ConfigException | OSError)
@@ -180,6 +182,38 @@ class Client:
             raise ApiError(0, f"no answer from {host}: {_reason(error)}") from None
         except orjson.JSONDecodeError:
             raise ApiError(0, f"{host} did not answer in JSON") from None
+
+
+def _loader(paths: str, context: str | None) -> Json:
+    """Unlike kubectl, the package takes the last file's current context, and refuses an empty file."""
+    merger = kube_config.KubeConfigMerger("")
+    for path in filter(os.path.exists, map(os.path.expanduser, paths.split(os.pathsep))):
+        with suppress(kube_config.ConfigException):
+            merger.load_config(path)
+    if merger.config is None:
+        raise kube_config.ConfigException("it is missing or empty")
+    named = [context, *(each.get("current-context") for each in merger.config_files.values())]
+    if not (context := next(filter(None, named), None)):
+        raise kube_config.ConfigException("it has no current context; give --context")
+    if all(each["name"] != context for each in merger.config.value["contexts"]):
+        raise kube_config.ConfigException(f"it has no context {context!r}")
+    return kube_config.KubeConfigLoader(merger.config, active_context=context, config_base_path=None)
+
+
+@contextmanager
+def _logged_errors_raised() -> Iterator[None]:
+    """When a credential plugin fails, the package only logs that, and goes on with no credentials."""
+
+    def refuse(record: logging.LogRecord) -> bool:
+        if record.levelno >= logging.ERROR and record.module == "kube_config":
+            raise kube_config.ConfigException(f"its credential plugin failed: {record.getMessage()}")
+        return True
+
+    logging.root.addFilter(refuse)
+    try:
+        yield
+    finally:
+        logging.root.removeFilter(refuse)
 
 
 def _message(response: urllib3.BaseHTTPResponse) -> str:
