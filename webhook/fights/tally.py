@@ -3,7 +3,7 @@
 import secrets
 import threading
 import zlib
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 import orjson
@@ -120,7 +120,7 @@ class Tally:
 
     def contests(self) -> list[Contest]:
         with self._lock:
-            fought = sorted(self._fought.items(), key=lambda entry: entry[0])
+            fought = [(key, replace(self._fought[key])) for key in sorted(self._fought)]
         found = []
         for (subject, address), history in fought:
             first, second = sorted(
