@@ -36,6 +36,27 @@ def test_explain_an_object(namespace, run):
     assert "the namespace has the label" in succeeded(run("explain", "services/wiki"))
 
 
+def test_kubectl_spellings(namespace, run):
+    fought(namespace, flagger_service, "flux")
+    words = ["release", "svc", "wiki", "spec.selector", "--dry-run=server", "-o=json", f"-n={namespace.name}"]
+    expected = {"object": "service/wiki", "released": ["spec.selector"], "dryRun": True}
+    assert data(fieldkeeper(*words, plane=namespace.plane)) == expected
+    assert "spec.selector" in succeeded(run("explain", "svc", "wiki"))
+
+
+@pytest.mark.parametrize(
+    ("words", "cause"),
+    [
+        (["release", "svc/.."], "'..' is not a name"),
+        (["release", "--all", "--dry-run", "-n", ""], "the namespace is empty"),
+        (["explain", "-n", "misspelt"], '"misspelt" not found'),
+        (["explain", "svc/a", "svc/b"], "give one object"),
+    ],
+)
+def test_a_slip_reaches_nothing_else(namespace, words, cause):
+    assert_refused(fieldkeeper(*words, plane=namespace.plane), cause)
+
+
 def test_explain_lists_holds(namespace, run):
     fought(namespace, ack_service, "flux")
     rows = succeeded(run("explain", "-A")).splitlines()

@@ -1,6 +1,7 @@
 """The commands, and how each of them ends."""
 
 import os
+import re
 import sys
 from typing import Annotated
 
@@ -56,6 +57,19 @@ for _command in COMMANDS:
 _TAKE_A_VALUE = ("--kubeconfig", "--context", "-n", "--namespace", "-o", "--output")
 
 
+def _respelled(arguments: list[str]) -> list[str]:
+    """Turn kubectl's spellings into the library's, which would read `-n=shop` as the namespace `=shop`."""
+    words = []
+    for word in arguments:
+        if re.match(r"-[nodf]=", word):
+            words += word.split("=", 1)
+        elif word in ("--dry-run=server", "--dry-run=client"):
+            words.append("--dry-run")
+        elif word != "--dry-run=none":
+            words.append(word)
+    return [*words[1:], "--help"] if words[:1] == ["help"] else words
+
+
 def _command_first(arguments: list[str]) -> list[str]:
     """kubectl takes its flags before the command too."""
     index = 0
@@ -70,7 +84,9 @@ def run(arguments: list[str]) -> int:
     """Run a command and return its exit status. A failure is one line, never a traceback."""
     try:
         try:
-            status = app(_command_first(arguments), prog_name="fieldkeeper", standalone_mode=False)
+            status = app(
+                _command_first(_respelled(arguments)), prog_name="fieldkeeper", standalone_mode=False
+            )
         finally:
             sys.stdout.flush()
         return status if isinstance(status, int) else 0
@@ -78,7 +94,7 @@ def run(arguments: list[str]) -> int:
         return 130
     except typer.TyperException as error:
         if arguments:
-            output.error(f"{error.format_message()} See --help.")
+            output.error(f"{error.format_message().removesuffix('.')} (see --help)")
         else:
             print(error.format_message())
         return 2

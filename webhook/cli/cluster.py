@@ -18,6 +18,14 @@ def display(resource: Resource, name: str) -> str:
     return f"{resource.kind.lower()}{'.' if resource.group else ''}{resource.group}/{name}"
 
 
+def split_target(words: list[str], most_after: int = 0) -> tuple[str, list[str]]:
+    """Take `KIND/NAME` or `KIND NAME` from the front. Return it in the first form, and the other words."""
+    used = 1 if not words or "/" in words[0] else 2
+    if len(words) > used + most_after:
+        raise Expected(f"unexpected argument {words[used + most_after]!r}; give one object")
+    return "/".join(words[:used]), words[used:]
+
+
 class Cluster:
     def __init__(
         self,
@@ -26,6 +34,8 @@ class Cluster:
         namespace: str | None = None,
         everywhere: bool = False,
     ) -> None:
+        if namespace == "":  # An unset variable in a script must not widen `release --all` to the cluster.
+            raise Expected("the namespace is empty")
         self.client = Client.from_kubeconfig(kubeconfig, context)
         self.namespace = namespace or self.client.namespace
         self.scope = None if everywhere else self.namespace
@@ -70,6 +80,7 @@ class Cluster:
 
     def listable(self) -> list[Resource]:
         """What can be listed and changed in the scope. Events are many, and nobody deploys them."""
+        self._require_scope()
         return [
             resource
             for resource in self.resources
@@ -77,6 +88,15 @@ class Cluster:
             and resource.plural != "events"
             and (resource.namespaced or self.scope is None)
         ]
+
+    def _require_scope(self) -> None:
+        """A list in a misspelt namespace is empty, which would read as good news."""
+        try:
+            if self.scope:
+                self.client.get(discovery.NAMESPACES.path(name=self.scope))
+        except ApiError as error:
+            if error.status != 403:
+                raise
 
     def scan(self, resources: Iterable[Resource]) -> Iterator[tuple[Resource, Json]]:
         """Yield the metadata of each object in the scope."""

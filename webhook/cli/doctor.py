@@ -29,9 +29,10 @@ def doctor(
     if form:
         output.data([finding._asdict() for finding in findings], form)
     for finding in findings if not form else ():
-        output.line(f"{finding.status:<9}{finding.check + ':':<15}{finding.finding}", _STYLES[finding.status])
+        label = f"{finding.status:<9}{finding.check + ':':<15}"
+        output.labelled(label, finding.finding, _STYLES[finding.status])
         if finding.fix:
-            output.line(f"{'':<9}{'fix:':<15}{finding.fix}")
+            output.labelled(f"{'':<9}{'fix:':<15}", finding.fix)
     if errors := [finding.check for finding in findings if finding.status == "error"]:
         raise Expected(f"failed: {', '.join(dict.fromkeys(errors))}")
 

@@ -5,23 +5,21 @@ from typing import Annotated
 import typer
 
 from webhook.cli import flags, output
-from webhook.cli.cluster import Cluster, display
+from webhook.cli.cluster import Cluster, display, split_target
 from webhook.cli.holdings import holdings
 from webhook.cli.installed import policy_in_force
 from webhook.cluster.client import ApiError
-from webhook.cluster.discovery import Resource
+from webhook.cluster.discovery import NAMESPACES, Resource
 from webhook.cluster.live import LiveWorld
 from webhook.core.holds import ALLOW, HELD, IGNORE
 from webhook.core.policy import Basis, Has, Policy, Rule
 from webhook.core.survey import Kept, Survey, survey
 from webhook.core.values import ABSENT, Json, metadata_map
 
-_NAMESPACES = Resource("", "v1", "namespaces", "Namespace", False)
-
 
 def explain(
-    target: Annotated[
-        str | None, typer.Argument(metavar="[KIND/NAME]", help="Without it, list holds.")
+    words: Annotated[
+        list[str] | None, typer.Argument(metavar="[KIND/NAME]", help="Or KIND NAME. Without it, list holds.")
     ] = None,
     policy: flags.PolicyFile = None,
     kubeconfig: flags.Kubeconfig = None,
@@ -31,10 +29,11 @@ def explain(
     form: flags.Output = None,
 ) -> None:
     """Show what is kept on an object and why, or list holds."""
+    target, _ = split_target(words or [])
     if target and everywhere:
         raise typer.BadParameter("an object is in one namespace; use -n", param_hint="-A")
     cluster = Cluster(kubeconfig, context, namespace, everywhere)
-    if target is None:
+    if not target:
         return _list(cluster, policy_in_force(cluster.client, policy), form)
     resource, obj = cluster.object(target)
     in_force = policy_in_force(cluster.client, policy)
@@ -51,7 +50,7 @@ def _namespace_is_ignored(cluster: Cluster, obj: Json) -> bool:
     try:
         return (
             bool(name)
-            and metadata_map(cluster.client.get(_NAMESPACES.path(name=name)), "labels").get(IGNORE) == "true"
+            and metadata_map(cluster.client.get(NAMESPACES.path(name=name)), "labels").get(IGNORE) == "true"
         )
     except ApiError:
         return False
@@ -130,7 +129,7 @@ def _print(report: Json, resource: Resource) -> None:
         }
         for name, fact in facts.items():
             if fact:
-                output.line(f"  {name + ':':<11}{fact}")
+                output.labelled(f"  {name + ':':<11}", fact)
     if not report["kept"]:
         output.line("Nothing is kept." if report["idleRules"] else f"No rule names {resource.name}.")
     if report["idleRules"]:

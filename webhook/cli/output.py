@@ -3,6 +3,7 @@
 import difflib
 import json
 import sys
+import textwrap
 from collections.abc import Iterable, Sequence
 
 import yaml
@@ -29,6 +30,15 @@ def console(stderr: bool = False) -> Console:
 
 def line(text: object = "", style: str = "") -> None:
     console().print(Text(safe(text), style), soft_wrap=True)
+
+
+def labelled(label: str, text: str, style: str = "") -> None:
+    """On a terminal the text wraps beside its label. In a pipe it is one line."""
+    parts = [text]
+    if sys.stdout.isatty():
+        parts = textwrap.wrap(safe(text), max(console().width - len(label), 20), break_on_hyphens=False)
+    for index, part in enumerate(parts):
+        line((" " * len(label) if index else label) + part, style)
 
 
 def note(text: object) -> None:

@@ -6,7 +6,7 @@ import typer
 
 from webhook.background import Expected
 from webhook.cli import flags, output
-from webhook.cli.cluster import Cluster, display
+from webhook.cli.cluster import Cluster, display, split_target
 from webhook.cli.installed import policy_in_force
 from webhook.cluster.client import MERGE_PATCH, ApiError
 from webhook.core.conditions import UnknownWorld
@@ -18,9 +18,12 @@ from webhook.core.values import Json, lookup, metadata_map
 
 
 def release(
-    target: Annotated[str | None, typer.Argument(metavar="[KIND/NAME]")] = None,
-    path: Annotated[
-        str | None, typer.Argument(help="As `explain` shows it, or a parent. Default: all.")
+    words: Annotated[
+        list[str] | None,
+        typer.Argument(
+            metavar="[KIND/NAME [PATH]]",
+            help="Or KIND NAME. PATH is as `explain` shows it, or a parent. Default: all fields.",
+        ),
     ] = None,
     everything: Annotated[
         bool,
@@ -35,6 +38,8 @@ def release(
     form: flags.Output = None,
 ) -> None:
     """Let the deployer's next write win, once."""
+    target, paths = split_target(words or [], 1)
+    path = paths[0] if paths else None
     if bool(target) == everything or (target and everywhere):
         raise Expected("give either KIND/NAME or --all")
     cluster = Cluster(kubeconfig, context, namespace, everywhere or not namespace)

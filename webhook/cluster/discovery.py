@@ -24,12 +24,15 @@ class Resource(NamedTuple):
         return f"{self.group}/{self.version}" if self.group else self.version
 
     def path(self, namespace: str | None = None, name: str | None = None) -> str:
+        if dots := {namespace, name} & {".", ".."}:  # In a URL they would lead to another object.
+            raise ApiError(400, f"{dots.pop()!r} is not a name")
         scope = f"/namespaces/{quote(namespace, safe='')}" if namespace and self.namespaced else ""
         tail = f"/{quote(name, safe=':')}" if name else ""
         return f"{_root(self.group, self.version)}{scope}/{self.plural}{tail}"
 
 
 CONFIG_MAPS = Resource("", "v1", "configmaps", "ConfigMap")
+NAMESPACES = Resource("", "v1", "namespaces", "Namespace", False)
 SECRETS = Resource("", "v1", "secrets", "Secret")
 EVENTS = Resource("", "v1", "events", "Event")
 WEBHOOK_CONFIGURATIONS = Resource(
