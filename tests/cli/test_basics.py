@@ -110,6 +110,22 @@ def test_text_stays_text(capsys):
     assert yaml.safe_load(output.as_yaml(HOSTILE)) == HOSTILE
 
 
+@pytest.mark.parametrize(
+    ("columns", "expected"),
+    [
+        (60, ["PATH                 WHY", "spec.loadBalancers   Git has another value for it"]),
+        (45, ["PATH                 WHY", "spec.loadBalancers   Git has another value", " " * 21 + "for it"]),
+        (36, ["PATH   spec.loadBalancers", "WHY    Git has another value for it", ""]),
+    ],
+)
+def test_a_table_on_a_terminal_keeps_names_whole(monkeypatch, capsys, columns, expected):
+    monkeypatch.setenv("COLUMNS", str(columns))
+    monkeypatch.setenv("TTY_COMPATIBLE", "0")
+    monkeypatch.setattr(sys.stdout, "isatty", lambda: True)
+    output.table(["PATH", "WHY"], [["spec.loadBalancers", "Git has another value for it"]])
+    assert capsys.readouterr().out.splitlines() == expected
+
+
 def test_shell_completion():
     words = {
         "_FIELDKEEPER_COMPLETE": "complete_bash",

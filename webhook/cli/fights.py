@@ -96,7 +96,11 @@ def _watch(cluster: Cluster, resources: list[Resource], tally: Tally, seconds: f
         if not working:
             raise Expected(f"cannot watch anything: {watches[0].failure if watches else 'nothing is served'}")
         objects = sum(len(watch.objects) for watch in working)
-        output.note(f"watching {objects} objects of {len(working)} kinds for {seconds:g} s")
+        progress.console.print(
+            f"watching {objects} objects of {len(working)} kinds for {seconds:g} s",
+            style="yellow",
+            soft_wrap=True,
+        )
         progress.reset(task, total=seconds)
         started = time.monotonic()
         with suppress(KeyboardInterrupt):

@@ -9,13 +9,15 @@ from collections.abc import Iterable, Sequence
 import yaml
 from rich.cells import cell_len
 from rich.console import Console
-from rich.table import Table
 from rich.text import Text
 
 from webhook.cli.flags import Format
 from webhook.core.values import ABSENT, Json
 
 _DIFF_STYLES = {"+": "green", "-": "red", "@": "cyan"}
+_GAP = 3
+_NARROWEST = 20
+"""The least width into which text is wrapped."""
 
 
 def safe(text: object) -> str:
@@ -36,9 +38,10 @@ def labelled(label: str, text: str, style: str = "") -> None:
     """On a terminal the text wraps beside its label. In a pipe it is one line."""
     parts = [text]
     if sys.stdout.isatty():
-        parts = textwrap.wrap(safe(text), max(console().width - len(label), 20), break_on_hyphens=False)
+        width = max(console().width - cell_len(label), _NARROWEST)
+        parts = textwrap.wrap(safe(text), width, break_long_words=False, break_on_hyphens=False) or [""]
     for index, part in enumerate(parts):
-        line((" " * len(label) if index else label) + part, style)
+        line((" " * cell_len(label) if index else label) + part, style)
 
 
 def note(text: object) -> None:
@@ -57,20 +60,26 @@ def brief(value: Json, width: int = 60) -> str:
 
 
 def table(headings: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
-    """On a terminal, cells wrap to fit. In a pipe each row is one line, as kubectl prints it."""
-    cells = [[safe(cell) for cell in row] for row in rows]
-    if sys.stdout.isatty():
-        drawn = Table(box=None, pad_edge=False, header_style="bold")
-        for heading in headings:
-            drawn.add_column(heading, overflow="fold")
-        for row in cells:
-            drawn.add_row(*map(Text, row))
-        return console().print(drawn)
-    cells.insert(0, list(headings))
-    widths = [max(map(cell_len, column)) for column in zip(*cells, strict=True)]
+    """In a pipe each row is one line, as kubectl prints it.
+
+    On a terminal the last column wraps. If that is not enough each row is a block: a name or a path that
+    is folded into a narrow column can be neither read nor copied.
+    """
+    cells = [list(headings), *([safe(cell) for cell in row] for row in rows)]
+    widths = [max(map(cell_len, column)) + _GAP for column in zip(*cells, strict=True)]
+    terminal = sys.stdout.isatty()
+    if terminal and sum(widths[:-1]) + min(widths[-1] - _GAP, _NARROWEST) > console().width:
+        for row in cells[1:]:
+            for heading, cell in zip(headings, row, strict=True):
+                labelled(heading.ljust(max(map(len, headings)) + _GAP), cell)
+            line()
+        return
     for row in cells:
-        padded = (cell + " " * (width - cell_len(cell)) for cell, width in zip(row, widths, strict=True))
-        print("   ".join(padded).rstrip())
+        padded = [cell + " " * (width - cell_len(cell)) for cell, width in zip(row, widths, strict=True)]
+        if terminal:
+            labelled("".join(padded[:-1]), row[-1], "bold" if row is cells[0] else "")
+        else:
+            print("".join(padded).rstrip())
 
 
 class _Dumper(yaml.SafeDumper):
