@@ -34,6 +34,7 @@ def test_explain_an_object(namespace, run):
 
     namespace.api.patch(namespace.object, {"metadata": {"labels": {IGNORE: "true"}}})
     assert "the namespace has the label" in succeeded(run("explain", "services/wiki"))
+    assert data(run("explain", "-o", "json")) == []
 
 
 def test_kubectl_spellings(namespace, run):

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from functools import cached_property
 
 from webhook.background import Expected
@@ -9,7 +10,8 @@ from webhook.cli import output
 from webhook.cluster import discovery
 from webhook.cluster.client import ApiError, Client
 from webhook.cluster.discovery import Resource
-from webhook.core.values import Json
+from webhook.core.holds import IGNORE
+from webhook.core.values import Json, metadata_map
 from webhook.policy.document import suggest
 
 
@@ -42,6 +44,7 @@ class Cluster:
         """The namespace to list in, or None for all."""
         self.unread: list[str] = []
         """What could not be listed. Each has been reported; a command that needed all of it must fail."""
+        self._ignored: dict[str, bool] = {}
 
     @cached_property
     def resources(self) -> list[Resource]:
@@ -97,6 +100,15 @@ class Cluster:
         except ApiError as error:
             if error.status != 403:
                 raise
+
+    def ignores(self, namespace: str) -> bool:
+        """Whether a namespace's label keeps the webhook out of it."""
+        if namespace and namespace not in self._ignored:
+            self._ignored[namespace] = False
+            with suppress(ApiError):
+                labels = metadata_map(self.client.get(discovery.NAMESPACES.path(name=namespace)), "labels")
+                self._ignored[namespace] = labels.get(IGNORE) == "true"
+        return self._ignored.get(namespace, False)
 
     def scan(self, resources: Iterable[Resource]) -> Iterator[tuple[Resource, Json]]:
         """Yield the metadata of each object in the scope."""

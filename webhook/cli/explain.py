@@ -8,13 +8,12 @@ from webhook.cli import flags, output
 from webhook.cli.cluster import Cluster, display, split_target
 from webhook.cli.holdings import holdings
 from webhook.cli.installed import policy_in_force
-from webhook.cluster.client import ApiError
-from webhook.cluster.discovery import NAMESPACES, Resource
+from webhook.cluster.discovery import Resource
 from webhook.cluster.live import LiveWorld
 from webhook.core.holds import ALLOW, HELD, IGNORE
 from webhook.core.policy import Basis, Has, Policy, Rule
 from webhook.core.survey import Kept, Survey, survey
-from webhook.core.values import ABSENT, Json, metadata_map
+from webhook.core.values import ABSENT, Json
 
 
 def explain(
@@ -38,22 +37,11 @@ def explain(
     resource, obj = cluster.object(target)
     in_force = policy_in_force(cluster.client, policy)
     found = survey(obj, resource.name, in_force, LiveWorld(cluster.client))
-    if _namespace_is_ignored(cluster, obj):
+    if cluster.ignores(obj["metadata"].get("namespace", "")):
         reason = f"the namespace has the label {IGNORE}"
         found = found._replace(kept=[], idle=dict.fromkeys(in_force.rules_for(resource.name), reason))
     report = _report(resource, obj, found)
     output.data(report, form) if form else _print(report, resource)
-
-
-def _namespace_is_ignored(cluster: Cluster, obj: Json) -> bool:
-    name = obj["metadata"].get("namespace")
-    try:
-        return (
-            bool(name)
-            and metadata_map(cluster.client.get(NAMESPACES.path(name=name)), "labels").get(IGNORE) == "true"
-        )
-    except ApiError:
-        return False
 
 
 def _report(resource: Resource, obj: Json, found: Survey) -> Json:

@@ -30,7 +30,11 @@ def holdings(cluster: Cluster, policy: Policy) -> Iterator[tuple[Resource, Json,
             )
             for rule in rules(resource)
         )
-        if traced and (obj := cluster.client.find(resource.path(namespace, name))):
+        if (
+            traced
+            and not cluster.ignores(namespace)
+            and (obj := cluster.client.find(resource.path(namespace, name)))
+        ):
             kept = [
                 each
                 for each in survey(obj, resource.name, policy, world).kept
