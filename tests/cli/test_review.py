@@ -69,6 +69,7 @@ def test_scenarios_fail_under_a_policy_that_does_not_keep():
     [
         ("quiet:", "quite:", "steps 3 quite: unknown key"),
         ("/data/size: large", "data.size: large", "not a JSON pointer"),
+        ("/data/size: large", "/data/~size: large", "not a JSON pointer"),
         ("scenarios:", "deployers: [fluxx]\nscenarios:", "did you mean 'flux'?"),
         ("scenarios:", "senarios:", "neither an AdmissionReview"),
         ("  kind: ConfigMap\n", "", "needs apiVersion, kind"),
@@ -79,6 +80,22 @@ def test_scenarios_fail_under_a_policy_that_does_not_keep():
 def test_a_malformed_file(old, new, cause):
     text = (EXAMPLES / "scenarios.yaml").read_text().replace(old, new, 1)
     assert_refused(fieldkeeper("review", "-", stdin=text), cause)
+
+
+@pytest.mark.parametrize(
+    ("fields", "spec", "cause"),
+    [
+        ({"f:spec": {"f:ports": {"k:{": {}, "": {}}}}, '{"ports": [{"port": 1}]}', "not as an API server"),
+        ({}, '{"a":' * 900 + "1" + "}" * 900, "too deep"),
+    ],
+    ids=["damaged managedFields", "deep"],
+)
+def test_a_malformed_live_object(tmp_path, fields, spec, cause):
+    entry = {"manager": "x", "operation": "Update", "fieldsV1": fields}
+    obj = {"apiVersion": "v1", "kind": "Service", "metadata": {"name": "a", "managedFields": [entry]}}
+    file = tmp_path / "live.json"
+    file.write_text(json.dumps(obj | {"spec": "SPEC"}).replace('"SPEC"', spec))
+    assert_refused(fieldkeeper("review", "--live", file, "-f", file), cause)
 
 
 def offline_form(each):

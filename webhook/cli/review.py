@@ -20,7 +20,7 @@ from webhook.offline import scenario, writers
 from webhook.offline.player import Player
 from webhook.offline.store import Client, Review, Store, resource_of
 from webhook.offline.world import ListedWorld
-from webhook.policy import default_policy, load_policy, parse_policy
+from webhook.policy import PolicyError, default_policy, load_policy, parse_policy
 from webhook.policy.document import suggest
 
 
@@ -86,7 +86,11 @@ def _well_formed(source: str) -> Iterator[None]:
     """No API server has checked these objects, so any part can have the wrong type."""
     try:
         yield
-    except (AttributeError, KeyError, TypeError) as error:
+    except PolicyError:
+        raise
+    except RecursionError:
+        raise Expected(f"{source}: an object is nested too deeply") from None
+    except (AttributeError, LookupError, TypeError, ValueError) as error:
         raise Expected(f"{source}: an object is not as an API server would have it ({error})") from None
 
 

@@ -1,5 +1,6 @@
 """The form of a scenario file: a series of writes to one object, and what must hold after each."""
 
+import re
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import (
@@ -47,7 +48,7 @@ def _manifest(obj: Json) -> Json:
 
 
 def _pointer(text: str) -> str:
-    if not text.startswith("/"):
+    if not text.startswith("/") or re.search("~(?![01])", text):
         raise ValueError(f"{text!r} is not a JSON pointer, such as /spec/replicas")
     return text
 
