@@ -1,7 +1,9 @@
 """Resident memory of a replica of the installed chart."""
 
+import io
 import time
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import redirect_stdout
 
 from benchmarks import samples
 from benchmarks.usage import memory_mib
@@ -22,7 +24,8 @@ def mebibytes(plane: ControlPlane) -> dict[str, float]:
         autoscaler = reference("autoscaling/v2", "HorizontalPodAutoscaler", f"workload-{number}")
         tenant.create(autoscaler | {"spec": {"scaleTargetRef": target, "maxReplicas": 5}})
 
-    with Installation(plane) as release:
+    # An installation prints its replicas' logs at its end, which would spoil the tables.
+    with redirect_stdout(io.StringIO()), Installation(plane) as release:
         release.install({"replicaCount": 1})
         release.wait_until_called()
         manifest = samples.start_canary(tenant)
