@@ -7,7 +7,7 @@ import orjson
 
 from webhook.admission import wording
 from webhook.admission.patch import make_patch, prove
-from webhook.core.bounds import MAX_DEPTH, TooLarge
+from webhook.core.bounds import MAX_DEPTH, TooLarge, is_too_deep
 from webhook.core.conditions import World
 from webhook.core.decision import Decision, Request
 from webhook.core.merge import decide
@@ -102,9 +102,7 @@ def answer(asked: Json, policy: Policy, world: World) -> Answer:
 
 def _explained(error: Exception) -> Exception:
     """Depth is not measured beforehand, which would cost every review a walk."""
-    if isinstance(error, RecursionError) or (
-        isinstance(error, TypeError) and "Recursion limit" in str(error)
-    ):
+    if is_too_deep(error):
         return NotUnderstood(f"the object is nested more than {MAX_DEPTH} levels deep")
     return NotUnderstood(str(error)) if isinstance(error, TooLarge) else error
 

@@ -12,6 +12,7 @@ import typer
 from webhook.admission.review import NotAReview, NotUnderstood, read_request, unwrap
 from webhook.background import Expected
 from webhook.cli import flags, output, verdict
+from webhook.core.bounds import is_too_deep
 from webhook.core.merge import decide
 from webhook.core.policy import Policy
 from webhook.core.values import Json, lookup
@@ -88,9 +89,9 @@ def _well_formed(source: str) -> Iterator[None]:
         yield
     except PolicyError:
         raise
-    except RecursionError:
-        raise Expected(f"{source}: an object is nested too deeply") from None
-    except (AttributeError, LookupError, TypeError, ValueError) as error:
+    except (AttributeError, LookupError, RecursionError, TypeError, ValueError) as error:
+        if is_too_deep(error):
+            raise Expected(f"{source}: an object is nested too deeply") from None
         raise Expected(f"{source}: an object is not as an API server would have it ({error})") from None
 
 

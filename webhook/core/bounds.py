@@ -12,3 +12,10 @@ MAX_PAIRED_LEAVES = 50_000
 
 class TooLarge(Exception):
     """Its message is written for the log, and holds nothing of the object."""
+
+
+def is_too_deep(error: Exception) -> bool:
+    """Whether Python's recursion limit or orjson's is met first depends on the Python version."""
+    return isinstance(error, RecursionError) or (
+        isinstance(error, TypeError) and "Recursion limit" in str(error)
+    )
