@@ -1,8 +1,8 @@
 """The JSON patch from the incoming object to the decided one."""
 
-import jsonpatch
-
 from webhook.core.values import Json, equal
+
+_ENTRIES = "/metadata/managedFields"
 
 
 class BadPatch(Exception):
@@ -30,17 +30,29 @@ def _diff(source: Json, target: Json, pointer: str, operations: list[Json]) -> N
                 operations.append({"op": "add", "path": _child(pointer, key), "value": value})
             elif source[key] is not value and not equal(source[key], value):
                 _diff(source[key], value, _child(pointer, key), operations)
-    elif type(source) is list and type(target) is list and len(source) == len(target) and not _whole(pointer):
-        for index, value in enumerate(target):
-            if not equal(source[index], value):
-                _diff(source[index], value, f"{pointer}/{index}", operations)
+    elif pointer == _ENTRIES and not _differ_in_time(source, target):
+        # Entries change places, and each operation has a price, so one replace is cheaper than many.
+        operations.append({"op": "replace", "path": pointer, "value": target})
+    elif type(source) is list and type(target) is list and len(source) == len(target):
+        changed = [index for index, value in enumerate(target) if not equal(source[index], value)]
+        # An element that has moved is one object in both lists, which the proof would change in both.
+        moved = {id(source[index]) for index in changed if type(source[index]) in (dict, list)}
+        if not moved.isdisjoint(map(id, target)):
+            return operations.append({"op": "replace", "path": pointer, "value": target})
+        for index in changed:
+            _diff(source[index], target[index], f"{pointer}/{index}", operations)
     elif not equal(source, target):
         operations.append({"op": "replace", "path": pointer, "value": target})
 
 
-def _whole(pointer: str) -> bool:
-    """Entries change places, and each operation has a price, so one replace is cheaper than many."""
-    return pointer == "/metadata/managedFields"
+def _differ_in_time(sent: Json, stored: Json) -> bool:
+    """An undone apply mostly leaves nothing but its entry's time to put back."""
+    if type(sent) is not list or type(stored) is not list or len(sent) != len(stored):
+        return False
+    for index, entry in enumerate(sent):
+        if entry != stored[index] and entry | {"time": stored[index].get("time")} != stored[index]:
+            return False
+    return True
 
 
 def _child(pointer: str, key: str) -> str:
@@ -52,10 +64,31 @@ def prove(operations: list[Json], source: Json, target: Json) -> None:
 
     A patch that does not apply fails the user's write even under `failurePolicy: Ignore`.
     """
-    try:
-        for operation in operations:
-            jsonpatch.JsonPatch.operations[operation["op"]](operation).apply(source)
-    except (jsonpatch.JsonPatchException, jsonpatch.JsonPointerException) as error:
-        raise BadPatch(type(error).__name__) from None
+    for operation in operations:
+        _apply(operation, source)
     if source != target:
         raise BadPatch("the patch gives another object")
+
+
+def _apply(operation: dict[str, Json], document: Json) -> None:
+    """The three operations that `make_patch` emits, strictly. jsonpatch takes as long as the decision."""
+    verb, parent = operation["op"], document
+    key: str | int = ""
+    for depth, token in enumerate(operation["path"].split("/")):
+        if depth > 1:
+            parent = parent[key] if _has(parent, key) else None
+        key = token.replace("~1", "/").replace("~0", "~") if "~" in token else token
+        if type(parent) is list and token.isdecimal():
+            key = int(token)
+    if (verb == "add" and type(parent) is dict) or (verb == "replace" and _has(parent, key)):
+        parent[key] = operation["value"]
+    elif verb == "remove" and _has(parent, key):
+        del parent[key]
+    else:
+        raise BadPatch("an operation does not apply")
+
+
+def _has(parent: Json, key: str | int) -> bool:
+    if isinstance(key, int):
+        return key < len(parent)
+    return type(parent) is dict and key in parent

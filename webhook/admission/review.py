@@ -1,6 +1,7 @@
 """Answering one AdmissionReview. Whatever goes wrong inside, the write is allowed unchanged."""
 
 from binascii import b2a_base64
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import orjson
@@ -57,7 +58,7 @@ def unwrap(review: Json) -> Json:
     return asked
 
 
-def read_request(asked: Json) -> Request | None:
+def read_request(asked: dict[str, Json]) -> Request | None:
     """Return None for an operation that writes no object."""
     operation = asked.get("operation")
     if operation in ("DELETE", "CONNECT"):
@@ -67,8 +68,10 @@ def read_request(asked: Json) -> Request | None:
     for key in ("resource", "object", "userInfo", *(("oldObject",) if operation == "UPDATE" else ())):
         if not isinstance(asked.get(key), dict):
             raise NotUnderstood(f"{key} is missing or not an object")
-    resource, user = asked["resource"], asked["userInfo"]
-    plural, group = resource.get("resource"), resource.get("group")
+    resource: dict[str, Json] = asked["resource"]
+    user: dict[str, Json] = asked["userInfo"]
+    plural: Json = resource.get("resource")
+    group = resource.get("group")
     request = Request(
         f"{plural}.{group}" if group else plural,
         asked.get("namespace") or "",
@@ -88,11 +91,17 @@ def read_request(asked: Json) -> Request | None:
 
 def answer(asked: Json, policy: Policy, world: World) -> Answer:
     """Answer a review's `request`. Its `object` is used up: the patch is proved on it."""
+    return _answer(asked, policy, world, decide)
+
+
+def _answer(
+    asked: Json, policy: Policy, world: World, deciding: Callable[[Request, Policy, World], Decision]
+) -> Answer:
     result = Answer({"uid": asked["uid"], "allowed": True}, dry_run=asked.get("dryRun") is True)
     try:
         result.request = request = read_request(asked)
         if request is not None:
-            decision = decide(request, policy, world)
+            decision = deciding(request, policy, world)
             result.response |= _respond(request, decision)
             result.decision = decision
     except Exception as error:
@@ -111,8 +120,8 @@ def _respond(request: Request, decision: Decision) -> dict[str, Json]:
     response: dict[str, Json] = {}
     told: dict[str, list[str]] = {}
     for reason in decision.reasons:
-        if reason.outcome in wording.VISIBLE:
-            told.setdefault(reason.outcome.value, []).append(wording.describe(reason, decision.writer))
+        if wording._is_told(reason):
+            told.setdefault(str(reason.outcome), []).append(wording.describe(reason, decision.writer))
     if told:
         lines = [line for lines in told.values() for line in lines]
         response["auditAnnotations"] = {

@@ -1,10 +1,11 @@
 """A decision's reasons in words, for warnings, denials, audit annotations and Events."""
 
 import re
-from functools import lru_cache
 
+from webhook.core._memo import remembered
 from webhook.core.decision import Cause, Outcome, Reason
-from webhook.core.holds import ALLOW
+from webhook.core.holds import _KEEP, ALLOW
+from webhook.core.policy import _SELF_SERVICE
 
 MAX_WARNINGS = 10
 MAX_LENGTH = 380
@@ -23,8 +24,9 @@ CAUSES = {
     Cause.ADOPTED: "Git adopted the stored value",
     Cause.RETURNED: "it is back at the deployer's value",
     Cause.OVERWRITTEN: "it was overwritten",
+    Cause.DROPPED: "the controller no longer applies it",
     Cause.CONDITION: "the rule's condition is not met",
-    Cause.STALE_REFERENCE: "the reference's target has another identifier",
+    Cause.STALE_REFERENCE: "a reference's target has another identifier, or cannot be found",
     Cause.RELEASED: "it was released",
     Cause.ALLOWED: f"{ALLOW} allows the change",
     Cause.NO_EVIDENCE: "nothing shows that the controller wrote it",
@@ -32,27 +34,46 @@ CAUSES = {
     Cause.PARENT_REMOVED: "what held it was removed",
     Cause.NAME_TAKEN: "another element now has its name",
     Cause.DAMAGED_HOLDS: "the annotation is damaged",
-    Cause.NO_ROOM: "the object's annotations have no room for it",
+    Cause.NO_ROOM: "the object has no room for its holds",
+    Cause.UNDECLARED: "Git no longer declares it, so it is the controller's",
+    Cause.COUPLED: "it must agree with a field that the write changes",
+    Cause.INVALID: "the API server would refuse the merged object",
+    Cause.BAD_ANNOTATION: "the annotation cannot be used as it is",
+    Cause.UNSURE: (
+        "audit mode cannot tell a revert from a change in Git here, nor who wrote the value; "
+        "a change would land"
+    ),
 }
 
 VISIBLE = frozenset((Outcome.KEPT, Outcome.WARNED, Outcome.DENIED, Outcome.REPAIRED))
 """The outcomes that the client is told of."""
 
-_CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f]")
+_GIVEN_UP = (Cause.COUPLED, Cause.INVALID)
 _RECREATE = re.compile(r"(immut)(able)", re.IGNORECASE)
 
 
-@lru_cache(maxsize=512)
+def _is_told(reason: Reason) -> bool:
+    """Whether the client hears of it: also of a field that is let go so that the write is not refused."""
+    return reason.outcome in VISIBLE or reason.cause in _GIVEN_UP
+
+
+@remembered(lambda text, reason, writer: len(text) + len(reason.path) + len(reason.detail + reason.user))
 def describe(reason: Reason, writer: str) -> str:
-    """One line. The API server drops a warning that has a control character."""
+    """One line, which reads as it is written. The API server drops a warning that has a control character."""
     path = reason.path if len(reason.path) <= 160 else reason.path[:157] + "..."
     of = f" of {reason.of}" if reason.of else ""
+    if reason.cause is Cause.BAD_ANNOTATION:
+        return _printable(f"annotation {path}: {reason.detail}")
     if reason.outcome is Outcome.KEPT:
         text = f"{'would keep' if reason.audit else 'kept'} {path}{of} against {writer}"
     elif reason.outcome is Outcome.REPAIRED and reason.cause is Cause.REFERENCE_AND_VALUE:
         text = f"{'would drop' if reason.audit else 'dropped'} {reason.detail} at {path}"
+    elif reason.outcome is Outcome.REPAIRED and reason.cause is Cause.STALE_REFERENCE:
+        text = f"{'would respell' if reason.audit else 'respelled'} {path} to wake {reason.of}"
     elif reason.outcome is Outcome.REPAIRED:
         text = f"did not credit {path} to field manager {reason.detail}"
+    elif reason.cause is Cause.UNVERIFIED_MANAGER:
+        text = f"{path} is written with field manager {reason.detail}"
     elif reason.cause is Cause.REFERENCE_AND_VALUE:
         text = f"the manifest sets both {path} and {reason.detail}"
     elif reason.outcome is Outcome.DENIED:
@@ -66,10 +87,19 @@ def describe(reason: Reason, writer: str) -> str:
         text = f"{'holding' if reason.outcome is Outcome.HELD else 'no longer holding'} {path}{of}"
     if reason.rule:
         text += f" (rule {reason.rule}{', audit mode' if reason.audit else ''})"
-    text += f": {CAUSES[reason.cause]}"
+    if reason.user:
+        text += f": the policy does not know user {reason.user[:160]} as {reason.of}"
+    elif (reason.cause, reason.rule) == (Cause.CONDITION, _SELF_SERVICE):
+        text += f": it has left the annotation {_KEEP}"
+    else:
+        text += f": {CAUSES[reason.cause]}"
     if reason.cause is Cause.PINNED:
         text += f"; if this is intended, annotate the object with {ALLOW}: {reason.rule}"
-    return text if text.isprintable() else _CONTROL.sub("?", text)
+    return _printable(text)
+
+
+def _printable(text: str) -> str:
+    return text if text.isprintable() else "".join(c if c.isprintable() else "?" for c in text)
 
 
 def warnings(lines: list[str]) -> list[str]:

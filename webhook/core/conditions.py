@@ -3,6 +3,9 @@
 from collections.abc import Iterator
 from typing import Protocol
 
+from mypy_extensions import mypyc_attr
+
+from webhook.core._insight import Insight, insight
 from webhook.core.decision import Request
 from webhook.core.pairing import pair
 from webhook.core.paths import select
@@ -21,7 +24,8 @@ class World(Protocol):
     ) -> frozenset[str] | None: ...
 
 
-class UnknownWorld:
+@mypyc_attr(allow_interpreted_subclasses=True)
+class UnknownWorld(Insight):
     def exists(self, condition: Exists, resource: str, namespace: str, name: str) -> bool | None:
         return None
 
@@ -34,11 +38,14 @@ class UnknownWorld:
 def holds_true(rule: Rule, request: Request, world: World) -> bool | None:
     """True if any condition is. One that this very write makes false outweighs those that are not known."""
     if not rule.conditions:
-        return True
+        return not rule.withdrawn
+    if rule.by_scale and insight(world).may_scale(request.resource) is False:
+        return False
     unknown = withdrawn = False
     for condition in rule.conditions:
         if isinstance(condition, Has):
-            if _has(request.new, condition):
+            # A Scale shows nothing of its object. The deployer's next write does, and is judged by that.
+            if request.subresource or _has(request.new, condition):
                 return True
             withdrawn = withdrawn or _has(request.old, condition)
         else:

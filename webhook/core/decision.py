@@ -46,6 +46,7 @@ class Cause(StrEnum):
     ADOPTED = "adopted"
     RETURNED = "returned"
     OVERWRITTEN = "overwritten"
+    DROPPED = "dropped"
     CONDITION = "condition"
     STALE_REFERENCE = "stale-reference"
     RELEASED = "released"
@@ -56,6 +57,11 @@ class Cause(StrEnum):
     NAME_TAKEN = "name-taken"
     DAMAGED_HOLDS = "damaged-holds"
     NO_ROOM = "no-room"
+    UNDECLARED = "undeclared"
+    COUPLED = "coupled"
+    INVALID = "invalid"
+    UNSURE = "unsure"
+    BAD_ANNOTATION = "bad-annotation"
 
 
 class Reason(NamedTuple):
@@ -68,6 +74,8 @@ class Reason(NamedTuple):
     of: str = ""
     audit: bool = False
     detail: str = ""
+    user: str = ""
+    """Who wrote with a controller's field manager, and is unknown to the policy."""
 
 
 @dataclass(slots=True)
@@ -76,6 +84,8 @@ class Decision:
     """The object to store. It shares what is unchanged with the request's new object."""
     writer: str = ""
     reasons: list[Reason] = field(default_factory=list)
+    _shadow: str | None = None
+    """The holds that audited rules would have after this write, if those have changed."""
 
     @property
     def denied(self) -> bool:

@@ -1,6 +1,6 @@
 """What a deployer's write reveals of its manifest. The webhook never sees the manifest itself."""
 
-from functools import cached_property
+from itertools import compress
 
 from webhook.core.digests import unpack
 from webhook.core.holds import Hold
@@ -18,20 +18,23 @@ class Declared:
     def __init__(self, write: Write, rule: Rule) -> None:
         self._write = write
         self._rule = rule
+        self._read: dict[bool, dict[str, Json] | None] = {}
 
-    @cached_property
+    @property
     def before(self) -> dict[str, Json] | None:
-        return self._recorded(self._write.old_annotations)
+        return self._recorded(True)
 
-    @cached_property
+    @property
     def after(self) -> dict[str, Json] | None:
-        return self._recorded(self._write.new_annotations)
+        return self._recorded(False)
 
-    def _recorded(self, annotations: dict[str, str]) -> dict[str, Json] | None:
-        manifest = self._write.manifest(annotations)
-        if manifest is None:
-            return None
-        return {unit.address: unit.new for unit in self._write.units(self._rule, manifest, True)}
+    def _recorded(self, stored: bool) -> dict[str, Json] | None:
+        if stored not in self._read:
+            write = self._write
+            manifest = write.manifest(write.old_annotations if stored else write.new_annotations)
+            units = None if manifest is None else write.units(self._rule, manifest, True)
+            self._read[stored] = None if units is None else {unit.address: unit.new for unit in units}
+        return self._read[stored]
 
     def was_declared(self, unit: Unit) -> bool:
         return self.before is not None and not self._write.digests.absent(
@@ -64,13 +67,19 @@ class Declared:
         """Return what this deployer's server-side apply declares of the unit."""
         write = self._write
         own = write.own_entry()
-        return write.owned(unit, write.new, {own: write.ownership.incoming[own]})
+        entry = write.ownership.incoming[own]
+        value = write.owned(unit, write.new, {own: entry})
+        present = [field for field in unit.fields if field.new is not ABSENT]
+        declared = [subtree(entry, write.claim(field).steps) is not None for field in present]
+        if not any(declared):
+            return ABSENT
+        return value if all(declared) else dict(compress(value.items(), declared))
 
     def adopts(self, unit: Unit, hold: Hold | None) -> bool:
         """Whether a write that brings the stored value does so because Git now says it."""
         write = self._write
         style = write.who.style
-        if hold and write.who.manager not in hold.appliers and self._still_applied(hold):
+        if hold and self._is_anothers(unit, hold):
             return False
         if style is Style.APPLY:
             return hold is not None and (write.digests.absent(unit.old) or self.applies(unit))
@@ -83,9 +92,16 @@ class Declared:
             return self.changed(unit)
         return style is Style.PATCH and hold is not None and self._would_have_reverted(unit, hold)
 
-    def _still_applied(self, hold: Hold) -> bool:
+    def _is_anothers(self, unit: Unit, hold: Hold) -> bool:
         """That one deployer lacks a deleted field says nothing of the manifest of another."""
-        return any(Manager(name, "Apply") in self._write.ownership.incoming for name in hold.appliers)
+        write, name = self._write, self._write.who.manager
+        if name in hold.appliers:
+            return False
+        if hold.appliers:
+            return any(Manager(each, "Apply") in write.ownership.incoming for each in hold.appliers)
+        # No apply had declared it, so it was some client-side deployer's.
+        lacks = write.who.style is Style.APPLY and write.digests.absent(unit.old)
+        return lacks and any(m.name != name and write.is_deployers(m) for m in write.ownership.incoming)
 
     def _would_have_reverted(self, unit: Unit, hold: Hold) -> bool:
         """Helm records no manifest on the object, but on a built-in kind it resets all that it declares."""

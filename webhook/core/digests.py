@@ -3,6 +3,7 @@
 from binascii import b2a_base64
 from hashlib import blake2b
 
+from webhook.core._budget import FREE_LENGTH, spell
 from webhook.core.pairing import pair
 from webhook.core.values import ABSENT, Json, Leaf, canonical, equal, is_empty, leaves, without_empties
 
@@ -31,7 +32,9 @@ class Digests:
         return is_empty(value) if self._built_in else value is ABSENT
 
     def same(self, a: Json, b: Json) -> bool:
-        return equal(a, b) or (self._built_in and self._normal(a) == self._normal(b))
+        if equal(a, b):
+            return True
+        return self._built_in and type(a) not in (str, int) and self._normal(a) == self._normal(b)
 
     def of(self, value: Json) -> str:
         data = self._normal(value)
@@ -52,7 +55,14 @@ class Digests:
         return "".join(sorted(marks)) if len(marks) <= _MAX_SHAPE_LEAVES else ""
 
     def _mark(self, leaf: Leaf) -> str:
-        return short_digest(self._salt + canonical(leaf[0]) + leaf[1], 3)
+        path = canonical(leaf[0])
+        if path[FREE_LENGTH:]:
+            spell(len(path))
+        return short_digest(self._salt + path + leaf[1], 3)
+
+    def place(self, steps: tuple[str, ...]) -> str:
+        """Return the mark of a leaf of managedFields."""
+        return self._mark((steps, b""))
 
     def marks(self, value: Json, path: tuple[str, ...] = ()) -> set[str]:
         return {self._mark(leaf) for leaf in leaves(value, path)}
@@ -64,28 +74,26 @@ class Digests:
         An unchanged list element goes whole if less than `bias` of it is in the shape. That is a guess,
         which is safe because the result still has to match the displaced digest.
         """
-        known = unpack(shape)
+        return self._trim(incoming, stored, (), unpack(shape), bias)
 
-        def trim(new: Json, old: Json, path: tuple[str, ...]) -> Json:
-            if isinstance(new, dict) and isinstance(old, dict):
-                return {
-                    key: trim(item, old.get(key), (*path, key))
-                    for key, item in new.items()
-                    if not (key in old and equal(item, old[key]))
-                    or not known.isdisjoint(self.marks(item, (*path, key)))
-                }
-            # Only built-in kinds have lists that a patch merges.
-            if self._built_in and isinstance(new, list) and isinstance(old, list):
-                twins = {j: old[i] for i, j in pair(dict(enumerate(old)), dict(enumerate(new))).items()}
-                return [
-                    trim(item, twins.get(j), path)
-                    for j, item in enumerate(new)
-                    if not (j in twins and equal(item, twins[j]))
-                    or len((marks := self.marks(item, path)) & known) >= bias * len(marks)
-                ]
-            return new
-
-        return trim(incoming, stored, ())
+    def _trim(self, new: Json, old: Json, path: tuple[str, ...], known: set[str], bias: float) -> Json:
+        if isinstance(new, dict) and isinstance(old, dict):
+            return {
+                key: self._trim(item, old.get(key), (*path, key), known, bias)
+                for key, item in new.items()
+                if not (key in old and equal(item, old[key]))
+                or not known.isdisjoint(self.marks(item, (*path, key)))
+            }
+        # Only built-in kinds have lists that a patch merges.
+        if self._built_in and isinstance(new, list) and isinstance(old, list):
+            twins = {j: old[i] for i, j in pair(dict(enumerate(old)), dict(enumerate(new))).items()}
+            return [
+                self._trim(item, twins.get(j), path, known, bias)
+                for j, item in enumerate(new)
+                if not (j in twins and equal(item, twins[j]))
+                or len((marks := self.marks(item, path)) & known) >= bias * len(marks)
+            ]
+        return new
 
 
 def unpack(shape: str) -> set[str]:

@@ -2,13 +2,17 @@
 
 from typing import NamedTuple
 
+from webhook.core._budget import metered
+from webhook.core._cases import Act, Role
+from webhook.core._judge import judge
+from webhook.core._observe import at_rest
+from webhook.core._restore.values import handed_back, make
+from webhook.core._select import select
 from webhook.core.conditions import World
 from webhook.core.decision import Request
-from webhook.core.draft import Draft
-from webhook.core.holds import IGNORE
 from webhook.core.policy import Policy, Rule
-from webhook.core.scope import in_scope
-from webhook.core.values import ABSENT, Json, metadata_map
+from webhook.core.units import Unit
+from webhook.core.values import Json
 from webhook.core.write import Write
 
 
@@ -17,24 +21,33 @@ class HandBack(NamedTuple):
     fields: list[tuple[Rule, str]]
 
 
+@metered
 def hand_back(obj: Json, resource: str, policy: Policy, world: World) -> HandBack:
     """Return the object with each such value in place, and the rule and address of each."""
     metadata = obj["metadata"]
-    if metadata.get("deletionTimestamp") or metadata_map(obj, "labels").get(IGNORE) == "true":
-        return HandBack(obj, [])
     request = Request(resource, metadata.get("namespace", ""), metadata["name"], "", obj, obj)
-    write = Write(request, policy, world)
-    due, still_held = {}, set()
-    for rule in policy.rules_for(resource):
-        for unit in write.units(rule, obj) if not rule.audit and in_scope(rule, request) else ():
-            hold = write.hold(rule, unit)
-            if hold and write.condition(rule) is not False:
-                still_held.add(unit.address)
-            elif hold and rule.hand_back and hold.value is not ABSENT and not unit.fields[0].new_missing:
-                due[unit.address] = (rule, unit.fields[0].new_at or (), hold.value)
-    draft, fields = Draft(obj), []
-    for address, (rule, at, value) in due.items():
-        if address not in still_held:
-            draft.put(at, value)
-            fields.append((rule, address.removeprefix(".")))
-    return HandBack(draft.root, fields)
+    selection, write = select(request, policy), Write(request, policy, world)
+    rules = selection.enforced if selection else []
+    # An autoscaler's count has no hold, and a watch for its evidence.
+    cases = [c for rule in rules for c in at_rest(write, rule, rule.scale) if c.hold or c.evidence]
+    verdicts = judge(cases)
+    still_held = {each.case.unit.address for each in verdicts if not each.cause}
+    due = {
+        case.unit.address: (case.rule, handed_back(case.rule, case.unit, case.hold.value))
+        for case, act, *_ in verdicts
+        if act is Act.CARRY and case.hold and case.rule.hand_back
+        if case.unit.address not in still_held and not any(f.new_missing for f in case.unit.fields)
+        if not (case.rule.by_scale and _scaled_since(write, case.unit))
+    }
+    make(write, [edit for _, edits in due.values() for edit in edits])
+    return HandBack(write.result, [(rule, at.removeprefix(".")) for at, (rule, _) in due.items()])
+
+
+def _scaled_since(write: Write, unit: Unit) -> bool:
+    """A write to `/scale` cannot take its spent hold away, which fits again if the count goes back.
+
+    The controller's own count is owned by it or by a deployer. One that is scaled to 0 has no owner.
+    """
+    owners = write.ownership.owners(write.claim(unit.fields[0]))
+    others = [manager for manager in owners if manager.subresource or write.role(manager) is Role.PERSON]
+    return bool(write.ownership.before) and len(others) == len(owners)

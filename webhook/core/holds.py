@@ -1,25 +1,37 @@
 """Holds, and the annotation that stores them."""
 
-from collections.abc import Mapping
-from functools import lru_cache
-from typing import NamedTuple
+from collections.abc import Collection, Mapping
+from typing import Final, NamedTuple
 
 import orjson
 
-from webhook.core.paths import PathError, key_of, split
-from webhook.core.values import ABSENT, Json, canonical
+from webhook.core._memo import remembered
+from webhook.core.bounds import TooLarge
+from webhook.core.paths import PathError, _tree
+from webhook.core.values import ABSENT, Json, canonical, metadata_map
 
-HELD = "fieldkeeper.io/held"
-RELEASE = "fieldkeeper.io/release"
+HELD: Final = "fieldkeeper.io/held"
+RELEASE: Final = "fieldkeeper.io/release"
 ALLOW = "fieldkeeper.io/allow"
 PROBE = "fieldkeeper.io/probe"
-IGNORE = "fieldkeeper.io/ignore"
+IGNORE: Final = "fieldkeeper.io/ignore"
+_KEEP, _KEEP_FOR = "fieldkeeper.io/keep", "fieldkeeper.io/keep-for"
+_RESTORED: Final = "fieldkeeper.io/restored"
+"""The holds that a new object came with. They keep nothing, and only tell what no deployer may own."""
 
 PURGE_MANAGER = "fieldkeeper-release"
 """The one field manager whose removal of the annotations is not undone. Anyone may give holds up."""
 
+_HAND_BACK_MANAGER = "fieldkeeper"
+_PROBE_MANAGER = "fieldkeeper-probe"
+"""Its writes to `/scale` are undone, which shows that the webhook is called."""
+
 VERSION = 1
 _CACHED_LENGTH = 2048
+
+
+def is_ignored(obj: Json) -> bool:
+    return metadata_map(obj, "labels").get(IGNORE) == "true"
 
 
 class DamagedHolds(ValueError):
@@ -37,26 +49,56 @@ class Hold(NamedTuple):
     created: int = 0
     """How many of the field's parents the controller made, and so may be made again."""
     value: Json = ABSENT
-    """The displaced value itself, only where it must be handed back."""
+    """The displaced value itself, only where it must be handed back. None hands its absence back."""
     appliers: tuple[str, ...] = ()
-    """Who applied a field that the controller deleted, which managedFields can no longer show."""
+    """Who had applied what the controller deleted, as managedFields can no longer show."""
+    mixed: bool = False
+    """The displaced value had parts that were not a deployer's, so Git's value is not known exactly."""
+    deleted: str = ""
+    """Marks of the leaves that they had applied, where it deleted only some."""
+    by: str = ""
+    """The controller's field manager, where it applied the unit or the policy does not tell it."""
+    applied: str = ""
+    """Marks of the leaves that it applied in another's place. The hold lasts while it applies them all."""
+    via: str = ""
+    """The name by which the hold lingers, if that is not the object's own."""
+
+
+_TEXTS = Hold._fields[Hold._fields.index("deleted") :]
+
+
+class _Annex(NamedTuple):
+    """What the annotation says of the object as a whole. Its maps are never changed."""
+
+    origin: str = ""
+    """The namespace, name and uid of the object that the digests were made for."""
+    targets: Mapping[str, str] = {}
+    """What each reference's target was when the controller last had cause to look."""
+    nudged: bool = False
+    """A reference is stored in its other spelling."""
+    removed: Mapping[str, str] = {}
+    """Marks of what Git has removed from a list since the controller last wrote it."""
+    replicas: str = ""
+    """The deployer's `spec.replicas`, in case a controller writes through `/scale`."""
+
+
+_NO_ANNEX = _Annex()
 
 
 class Holds:
     """The holds of one object by address, and the address tree that leads to them. Never changed."""
 
-    __slots__ = ("by_address", "children")
+    __slots__ = ("annex", "by_address", "children", "doubted", "writers")
 
-    def __init__(self, by_address: dict[str, Hold]) -> None:
+    def __init__(
+        self, by_address: dict[str, Hold], doubted: frozenset[str] = frozenset(), annex: _Annex = _NO_ANNEX
+    ) -> None:
+        self.annex = annex
         self.by_address = by_address
-        self.children: dict[str, dict[str, None]] = {}
-        for address in by_address:
-            prefix = ""
-            for token in split(address.removeprefix(".")):
-                key_of(token)  # A badly quoted key is damage; find it here and not in mid-merge.
-                self.children.setdefault(prefix, {})[token] = None
-                prefix += token
-            self.children.setdefault(prefix, {})
+        self.writers = frozenset(hold.of for hold in by_address.values())
+        self.doubted = doubted
+        """Field managers of controllers under which another user has applied. They are no evidence."""
+        self.children = _tree(by_address)
 
 
 NO_HOLDS = Holds({})
@@ -77,13 +119,30 @@ def _decode(text: str) -> Holds:
         raise DamagedHolds("it has no holds")
     if type(document.get("v")) is not int or document["v"] != VERSION:
         raise DamagedHolds(f"its format is not version {VERSION}")
+    doubted = document.get("doubted", [])
+    if type(doubted) is not list or not all(type(name) is str for name in doubted):
+        raise DamagedHolds("doubted is not a list of names")
     try:
-        return Holds({internal(address): _hold(entry) for address, entry in document["holds"].items()})
+        holds = {internal(at): _hold(entry) for at, entry in document["holds"].items()}
+        return Holds(holds, frozenset(doubted), _annex(document))
     except PathError:
         raise DamagedHolds("a hold has a bad address") from None
+    except TooLarge as error:
+        raise DamagedHolds(str(error)) from None
 
 
-_decode_cached = lru_cache(maxsize=256)(_decode)
+@remembered(lambda holds, text: len(text) + sum(map(len, holds.children)))
+def _decode_cached(text: str) -> Holds:
+    return _decode(text)
+
+
+def _annex(document: Json) -> _Annex:
+    given = {key: document[key] for key in _Annex._fields if key in document}
+    for key, value in given.items():
+        texts = value.values() if type(value) is dict else ()
+        if type(value) is not type(getattr(_NO_ANNEX, key)) or not all(type(text) is str for text in texts):
+            raise DamagedHolds(f"{key} has the wrong type")
+    return _Annex(**given)
 
 
 def _hold(entry: Json) -> Hold:
@@ -91,9 +150,12 @@ def _hold(entry: Json) -> Hold:
         case {"of": str(of), "stored": str(stored), "displaced": list(displaced)}:
             shape, created = entry.get("shape", ""), entry.get("created", 0)
             value, appliers = entry.get("value", ABSENT), entry.get("appliers", [])
-            texts = type(appliers) is list and all(type(t) is str for t in (shape, *displaced, *appliers))
-            if texts and type(created) is int:
-                return Hold(of, stored, tuple(displaced), shape, created, value, tuple(appliers))
+            mixed, rest = entry.get("mixed", False), [entry.get(key, "") for key in _TEXTS]
+            texts = (shape, *rest, *displaced, *appliers) if type(appliers) is list else (None,)
+            if type(created) is int and type(mixed) is bool and all(type(text) is str for text in texts):
+                return Hold(
+                    of, stored, tuple(displaced), shape, created, value, tuple(appliers), mixed, *rest
+                )
     raise DamagedHolds("a hold lacks a field or has one of the wrong type")
 
 
@@ -102,15 +164,17 @@ def internal(address: str) -> str:
     return address if address.startswith("[") else "." + address
 
 
-def encode(holds: Mapping[str, Hold]) -> str | None:
-    if not holds:
+def encode(holds: Mapping[str, Hold], doubted: Collection[str] = (), annex: _Annex = _NO_ANNEX) -> str | None:
+    if not (holds or doubted or annex.targets or annex.removed or annex.replicas):
         return None
     entries = {}
     for address, hold in holds.items():
         entry = {"of": hold.of, "stored": hold.stored, "displaced": hold.displaced}
-        optional: dict[str, Json] = {"shape": hold.shape, "created": hold.created, "appliers": hold.appliers}
-        optional = {key: value for key, value in optional.items() if value}
+        named = zip(Hold._fields[3:], hold[3:], strict=True)
+        optional = {key: value for key, value in named if value and value is not ABSENT}
         if hold.value is not ABSENT:
             optional["value"] = hold.value
         entries[address.removeprefix(".")] = entry | optional
-    return canonical({"v": VERSION, "holds": entries}).decode()
+    document = {key: value for key, value in zip(annex._fields, annex, strict=True) if value}
+    document |= {"v": VERSION, "holds": entries}
+    return canonical(document | {"doubted": sorted(doubted)} if doubted else document).decode()

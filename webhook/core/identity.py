@@ -3,20 +3,56 @@
 from enum import Enum
 from typing import NamedTuple
 
+from webhook.core._budget import BATCH, spend
+from webhook.core._cases import Role
 from webhook.core.decision import Request
 from webhook.core.holds import HELD
 from webhook.core.ownership import Manager, Ownership
 from webhook.core.paths import select
-from webhook.core.policy import CONTROLLERS, Policy, Writer
-from webhook.core.values import Json, equal, metadata_map
+from webhook.core.policy import CONTROLLERS, Policy, Rule, Writer
+from webhook.core.values import Json, _map, equal, metadata_map
 
-_EDITS = frozenset(f"kubectl-{verb}" for verb in ("edit", "patch", "label", "annotate", "set", "rollout"))
+_EDITS = {f"kubectl-{verb}" for verb in ("edit", "patch", "label", "annotate", "set", "rollout")}
+_CONSOLES = {"argocd-server", "k9s", "Mozilla"}
+"""Argo CD's UI edits with a service account of its own. `Mozilla` is any console in a browser."""
+_BY_HAND = _CONSOLES | {
+    f"kubectl-{verb}" for verb in ("replace", "create", "expose", "run", "autoscale", "taint")
+}
+"""A person's as well, unless the policy names one as a deployer's: a pipeline can deploy with `replace`."""
 LAST_APPLIED = "kubectl.kubernetes.io/last-applied-configuration"
 
 
 def is_edit(manager: Manager) -> bool:
     """Whether an entry records a person's edit. `kubectl scale` has the name of a server-side apply."""
-    return manager.name in _EDITS or (manager.name == "kubectl" and manager.operation == "Update")
+    return _is_edit(manager.name, manager.operation == "Update")
+
+
+def _is_edit(name: str, update: bool) -> bool:
+    return name in _EDITS or (name == "kubectl" and update)
+
+
+def role(manager: Manager, policy: Policy, rule: Rule | None = None) -> Role:
+    """Say whose an entry in managedFields is. It is a controller's only to a rule of that controller."""
+    if rule and manager.name in rule.of_managers:
+        return Role.CONTROLLER
+    if is_edit(manager):
+        return Role.PERSON
+    for writer in () if manager.subresource else policy.recognise("", (), manager.name):
+        if writer.deployer:
+            return Role.DEPLOYER
+    return Role.PERSON if manager.name in _BY_HAND else Role.OTHER
+
+
+def has_owner_of(obj: Json, rule: Rule) -> bool:
+    """Whether an ownerReference says that the rule's controller made the object."""
+    owners = obj.get("metadata", {}).get("ownerReferences") or ()
+    if owners[BATCH:]:
+        spend(len(owners), "the object has too many ownerReferences for so many fields")
+    for owner in owners:
+        kind = f"{owner.get('kind')}.{owner.get('apiVersion', '').split('/')[0]}"
+        if owner.get("controller") and any(kind in writer.owner_kinds for writer in rule.of):
+            return True
+    return False
 
 
 class Style(Enum):
@@ -46,31 +82,50 @@ def identify(request: Request, policy: Policy, ownership: Ownership) -> Identity
     active = ownership.active()
     if not manager and len(active) == 1:
         manager = active[0].name
-    person = manager in _EDITS or (manager == "kubectl" and not request.field_manager)
+    person = _is_edit(manager, not request.field_manager)
     writers = policy.recognise(request.user, request.groups, "" if person else manager)
     named = [writer for writer in writers if writer.name != CONTROLLERS]
-    if not manager and not named and request.old is not None:
-        named = [writer for writer in policy.writers.values() if _bears_marks(writer, request)]
-
     deployer = next((writer for writer in named if writer.deployer), None)
+    if not manager and not deployer and request.old is not None:
+        marked = [w for w in policy.writers.values() if w.marks and _bears_marks(w, request, bool(named))]
+        named, deployer = marked + named, marked[0] if marked else None
+    if deployer and named[1:]:
+        named = [w for w in named if w.deployer or _outranks(w, deployer, request, manager)]
     verified = {w.name for w in named if not w.deployer}
-    person = person or manager in ("kubectl-replace", "kubectl-create")
+    person = person or manager in _BY_HAND
     if verified or (len(named) < len(writers) and not deployer and not person):
         verified.add(CONTROLLERS)
     names = frozenset(verified.union(writer.name for writer in named))
     label = named[0].name if named else CONTROLLERS if verified else "other"
-    style = _style(request, deployer, ownership, active) if deployer and request.old else Style.PATCH
+    style = Style.PATCH
+    if deployer and request.old:
+        style = _style(request, deployer, ownership, active)
+    elif verified and request.field_manager and _applies(request, ownership, active):
+        style = Style.APPLY
     return Identity(label, names, frozenset(verified), manager, deployer, style)
 
 
-def _bears_marks(writer: Writer, request: Request) -> bool:
+def _outranks(controller: Writer, deployer: Writer, request: Request, manager: str) -> bool:
+    """A write in a deployer's style is the deployer's, unless the policy says that the controller makes it.
+
+    A controller's users can take in a deployer's: Flux impersonates tenants, and kapp runs as anyone.
+    """
+    if manager in controller.field_managers:
+        return True
+    by_user = deployer.is_user(request.user, request.groups) and manager not in deployer.field_managers
+    return by_user and request.user in controller.users.patterns
+
+
+def _bears_marks(writer: Writer, request: Request, by_controller: bool) -> bool:
     """Recognise a PUT that names no field manager and shows none in managedFields, since it only removes.
 
     kapp's first PUT drops its recorded manifest but has all its marks; a controller's wipe takes both.
+    For a controller's user, a manifest that was not recorded before is too little to go by.
     """
     return (
-        bool(writer.marks)
+        writer.deployer
         and writer.manifest_annotation not in metadata_map(request.new, "annotations")
+        and (not by_controller or writer.manifest_annotation in metadata_map(request.old, "annotations"))
         and all(select(request.new, mark.steps) for mark in writer.marks)
     )
 
@@ -90,6 +145,21 @@ def _style(request: Request, deployer: Writer, ownership: Ownership, active: lis
     return replace if deployer.client_side == "replace" else Style.PATCH
 
 
+def _applies(request: Request, ownership: Ownership, active: list[Manager]) -> bool:
+    """Tell a controller's apply from its other writes. One that only lets go changes no other entry.
+
+    It may leave no entry of its own either, if the deployer has inherited all that it declared.
+    """
+    own = Manager(request.field_manager, "Apply")
+    if active or ownership.before | {own: {}} != ownership.incoming | {own: {}}:
+        return own in active
+    # Times have whole seconds, so a second update within one changes no entry either.
+    updates = any(m.name == own.name and m.operation == "Update" for m in ownership.incoming)
+    return (
+        not updates or ownership.before != ownership.incoming or same_content(request.old or {}, request.new)
+    )
+
+
 def _moves_ownership(request: Request, ownership: Ownership, annotations: dict[str, str]) -> bool:
     """Recognise the JSON patch with which Flux, Helm, Argo CD and Pulumi take over other entries.
 
@@ -107,10 +177,13 @@ def same_content(
     metadata: tuple[str, ...] = ("labels", "annotations", "finalizers", "ownerReferences"),
 ) -> bool:
     """Whether two objects agree in all that a write to the main resource can change."""
-    before, after = old.get("metadata") or {}, new.get("metadata") or {}
+    was: dict[str, Json] = old
+    now: dict[str, Json] = new
+    before, after = _map(was, "metadata"), _map(now, "metadata")
     for key in metadata:
         if (before.get(key) or None) != (after.get(key) or None):
             return False
-    return all(
-        equal(old.get(key), new.get(key)) for key in (old.keys() | new.keys()) - {"metadata", "status"}
-    )
+    for key in was | now:
+        if key != "metadata" and key != "status" and not equal(was.get(key), now.get(key)):
+            return False
+    return True

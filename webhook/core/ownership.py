@@ -4,16 +4,30 @@ The API server moves ownership before admission and does not recompute it afterw
 would otherwise belong to the writer that tried to overwrite it, or to nobody.
 """
 
-from collections.abc import Iterable, Iterator
-from typing import NamedTuple, TypeAlias
+from collections.abc import Iterable, Set
+from typing import NamedTuple
 
-import orjson
-
+from webhook.core._budget import (
+    FREE_ENTRIES,
+    FREE_LENGTH,
+    MANAGERS,
+    current,
+    spell,
+    spend,
+)
+from webhook.core._fieldsets import FieldSet as FieldSet
+from webhook.core._fieldsets import Steps as Steps
+from webhook.core._fieldsets import _element_step, _only, _sorted, _union
+from webhook.core._fieldsets import gains as gains
+from webhook.core._fieldsets import members as members
+from webhook.core._fieldsets import owned_part as owned_part
+from webhook.core._fieldsets import subtree as subtree
+from webhook.core._versions import is_older
 from webhook.core.draft import Draft
-from webhook.core.values import ABSENT, Json, Location, canonical, lookup
+from webhook.core.values import Json, Location, _map, lookup
 
-FieldSet: TypeAlias = dict[str, Json]
-"""A FieldsV1 tree. An empty node is a member; "." makes a node with children a member too."""
+NOBODY = "before-first-apply"
+"""The API server's name for the owner of fields that predate field tracking."""
 
 
 class Manager(NamedTuple):
@@ -28,90 +42,64 @@ class Manager(NamedTuple):
 class Claim(NamedTuple):
     """Where a field stands in a FieldsV1 tree. Not `exact`: it lies inside the atomic value at `steps`."""
 
-    steps: tuple[str, ...]
+    steps: Steps
     exact: bool
 
 
-def _entries(obj: Json) -> dict[Manager, Json]:
-    entries = {}
-    for entry in (obj.get("metadata") or {}).get("managedFields") or ():
-        operation = entry.get("operation", "")
-        version = entry.get("apiVersion", "") if operation == "Update" else ""
-        entries[Manager(entry.get("manager", ""), operation, entry.get("subresource", ""), version)] = entry
-    return entries
+def _claimed(name: str) -> str:
+    """Return the field manager that a writer gave, if the webhook has renamed its entry."""
+    return name.removeprefix("unverified-")
 
 
-def subtree(fields: FieldSet | None, steps: tuple[str, ...]) -> FieldSet | None:
-    for step in steps:
-        if fields is None:
-            return None
-        fields = fields.get(step)
-    return fields
+def _entries(obj: Json, versions: dict[str, None]) -> tuple[dict[Manager, Json], dict[Manager, FieldSet]]:
+    """Return each manager's entry and its fields, and add the entries' API versions to `versions`."""
+    entries, fields = {}, {}
+    listed: list[dict[str, Json]] = _map(obj, "metadata").get("managedFields") or []
+    for entry in listed:
+        operation, version = entry.get("operation", ""), entry.get("apiVersion", "")
+        name, subresource = entry.get("manager", ""), entry.get("subresource", "")
+        manager = Manager(name, operation, subresource, version if operation == "Update" else "")
+        entries[manager], fields[manager], versions[version] = entry, _map(entry, "fieldsV1"), None
+    return entries, fields
 
 
-def members(fields: FieldSet, prefix: tuple[str, ...] = ()) -> Iterator[tuple[str, ...]]:
-    if not fields:
-        yield prefix
-    for step, child in fields.items():
-        yield from members(child, prefix if step == "." else (*prefix, step))
-
-
-def gains(old: FieldSet | None, new: FieldSet) -> bool:
-    if old is None:
-        return True
-    return old != new and any(step != "." and gains(old.get(step), child) for step, child in new.items())
-
-
-def _union(a: FieldSet | None, b: FieldSet) -> FieldSet:
-    if a is None or a == b:
-        return b
-    a, b = a or {".": {}}, b or {".": {}}
-    return a | {step: _union(a.get(step), child) for step, child in b.items()}
-
-
-def _sorted(fields: FieldSet) -> FieldSet:
-    """The API server compares FieldsV1 as bytes, so in any order but its own the next apply is a write."""
-    steps = sorted(fields, key=_rank) if len(fields) > 1 else fields
-    return {step: _sorted(fields[step]) if fields[step] else fields[step] for step in steps}
-
-
-def _rank(step: str) -> tuple[int, Json]:
-    kind = ".fkvi".find(step[:1])
-    return kind, step if kind < 2 else _value_rank(orjson.loads(step[2:]))
-
-
-def _value_rank(value: Json) -> tuple[int, Json]:
-    if isinstance(value, dict):
-        return 4, [(key, _value_rank(item)) for key, item in sorted(value.items())]
-    if isinstance(value, list):
-        return 3, [_value_rank(item) for item in value]
-    if value is None:
-        return 5, 0
-    return 2 if isinstance(value, bool) else 1 if isinstance(value, str) else 0, value
+def _annotation_claim(key: str) -> Claim:
+    return Claim(("f:metadata", "f:annotations", f"f:{key}"), True)
 
 
 class Ownership:
     def __init__(self, old: Json, new: Json) -> None:
-        self._old_entries, self._new_entries = _entries(old), _entries(new)
         self._api_version = new.get("apiVersion", "")
-        self.before = {manager: e.get("fieldsV1") or {} for manager, e in self._old_entries.items()}
-        self.incoming = {manager: e.get("fieldsV1") or {} for manager, e in self._new_entries.items()}
+        versions = {self._api_version: None}
+        self._old_entries, self.before = _entries(old, versions)
+        self._new_entries, self.incoming = _entries(new, versions)
+        self._mixed = versions != {self._api_version: None}
+        """Whether an entry is in another API version than the write."""
+        self._crowd = len(self.before) + len(self.incoming) - FREE_ENTRIES
+        if self._crowd > 0 and (budget := current()):
+            budget.crowd = self._crowd
+        self._active: list[Manager] | None = None
         self.after = self.incoming.copy()
         self.repaired = False
         self._draft = Draft(None)
 
     def active(self) -> list[Manager]:
         """The managers whose entry shows that they made this write. One that only removes leaves none."""
-        return [
-            manager
-            for manager, entry in self._new_entries.items()
-            if (old := self._old_entries.get(manager)) is None
-            or old.get("time") != entry.get("time")
-            or gains(self.before[manager], self.incoming[manager])
-        ]
+        if self._active is None:
+            self._active = [
+                manager
+                for manager, entry in self._new_entries.items()
+                if (old := self._old_entries.get(manager)) != entry
+                if old is None
+                or old.get("time") != entry.get("time")
+                or gains(self.before[manager], self.incoming[manager])
+            ]
+        return self._active
 
     def claim(self, obj: Json, location: Location) -> Claim:
         """Find a location's place. Only the entries themselves say which values are atomic."""
+        if self._crowd > 0:
+            spend(self._crowd // 4, MANAGERS)
         nodes = [*self.before.values(), *self.incoming.values()]
         steps: list[str] = []
         for step in location:
@@ -125,30 +113,46 @@ class Ownership:
             else:
                 obj = obj.get(step) if type(obj) is dict else None
                 key = "f:" + step
+            if key[FREE_LENGTH:]:
+                spell(len(key))
             steps.append(key)
             nodes = [node[key] for node in nodes if key in node]
         return Claim(tuple(steps), True)
 
     def owners(self, claim: Claim, state: dict[Manager, FieldSet] | None = None) -> dict[Manager, FieldSet]:
         """Who owned any of a field before the write, or in `state`, and which part."""
-        return {
+        found = {
             manager: part
             for manager, fields in (self.before if state is None else state).items()
             if (part := subtree(fields, claim.steps)) is not None
         }
+        if self._crowd > 0:
+            # Each part of a unit is looked for with each of its owners.
+            parts = sum(1 for part in found.values() for _ in members(part))
+            spend(len(found) * parts // 8, MANAGERS)
+        return found
 
     def restore(self, claim: Claim) -> None:
         """Give a field back to whoever owned it before the write."""
         for manager in {**self.before, **self.after}:
             self.put(manager, claim, subtree(self.before.get(manager), claim.steps))
 
-    def transfer(self, claim: Claim, sources: Iterable[Manager], heirs: Iterable[Manager]) -> None:
-        """Move what `sources` own of a field to each of `heirs`, or to nobody."""
+    def transfer(
+        self,
+        claim: Claim,
+        sources: Iterable[Manager],
+        heirs: Iterable[Manager],
+        leaves: Set[Steps] | None = None,
+    ) -> None:
+        """Move what `sources` own of a field, or of these leaves in it, to each of `heirs` or to nobody."""
         moved = None
         for manager in sources:
-            if (part := subtree(self.after.get(manager), claim.steps)) is not None:
+            part, rest = subtree(self.after.get(manager), claim.steps), None
+            if part is not None and leaves is not None:
+                part, rest = (_only(part, claim.steps, leaves, among) for among in (True, False))
+            if part is not None:
                 moved = _union(moved, part)
-                self.put(manager, claim, None)
+                self.put(manager, claim, rest)
         if moved is not None:
             for manager in heirs:
                 self.put(manager, claim, _union(subtree(self.after.get(manager), claim.steps), moved))
@@ -186,10 +190,75 @@ class Ownership:
         reorder them. So where nothing but times changed, the old entries are returned.
         """
         if self.after == self.before and (undone or list(self._new_entries) != list(self._old_entries)):
-            return list(self._old_entries.values())
+            return self._stored()
+        entries = {
+            m: self._new_entries.get(m) or self._old_entries.get(m) or self._fresh(m) for m in self.after
+        }
+        return self._moved_on(entries, self.after) or self._listed(entries, self.after)
+
+    def _stored(self) -> list[Json]:
+        """Return the entries for a write that changes no owner."""
+        return self._moved_on(self._old_entries, self.before) or list(self._old_entries.values())
+
+    def _moves_on(self) -> bool:
+        """Whether an undone write is stored all the same, to bring entries to its API version."""
+        return self._moved_on(self._old_entries, self.before) is not None
+
+    def _moves_back(self) -> bool:
+        """Whether all that an apply does is to take back an entry that `_moved_on` has moved."""
+        return (
+            self._mixed
+            and self.after == self.before
+            and any(
+                is_older(entry.get("apiVersion", ""), old.get("apiVersion", "")) and not old.get("time")
+                for manager, entry in self._new_entries.items()
+                if (old := self._old_entries.get(manager))
+            )
+        )
+
+    def _moved_on(self, entries: dict[Manager, Json], state: dict[Manager, FieldSet]) -> list[Json] | None:
+        """Return the list with what was put back in this write's API version, or None if nothing moves.
+
+        Once a version is retired, an entry that names it fails every apply. So none may stay behind where
+        the write would have moved it or taken its fields. What a writer at an older version puts back
+        stays where it is, or two writers would move an entry to and fro.
+        """
+        if not self._mixed:
+            return None
+        version, moved = self._api_version, False
+        entries, state = entries.copy(), state.copy()
+        for manager, entry in list(entries.items()):
+            was, sent = entry.get("apiVersion", ""), self._new_entries.get(manager)
+            if manager.operation != "Update":
+                if sent and sent.get("apiVersion") == version != was and not is_older(version, was):
+                    entries[manager], moved = entry | {"apiVersion": version}, True
+                elif not sent and manager in self.after and is_older(was, version):
+                    # With no time, it can be told from an entry that its own writer has moved.
+                    timeless = {key: value for key, value in entry.items() if key != "time"}
+                    entries[manager], moved = timeless | {"apiVersion": version}, True
+            elif is_older(was, version) and (back := self._put_back(manager)):
+                part, rest = (_only(state[manager], (), back, among) for among in (True, False))
+                if not part:
+                    continue
+                heir, moved = manager._replace(version=version), True
+                entries.setdefault(heir, entry | {"apiVersion": version})
+                state[heir] = _union(state.get(heir) or None, part)
+                if rest:
+                    state[manager] = rest
+                else:
+                    del state[manager]
+        return self._listed(entries, state) if moved else None
+
+    def _put_back(self, manager: Manager) -> set[Steps]:
+        after, incoming = self.after.get(manager), self.incoming.get(manager)
+        if not after or after is incoming:
+            return set()
+        return set(members(after)).difference(members(incoming or {}))
+
+    def _listed(self, known: dict[Manager, Json], state: dict[Manager, FieldSet]) -> list[Json]:
         entries = []
-        for manager, fields in self.after.items():
-            entry = self._new_entries.get(manager) or self._old_entries.get(manager) or self._fresh(manager)
+        for manager, fields in state.items():
+            entry = known[manager]
             entries.append(
                 entry if entry.get("fieldsV1") is fields else entry | {"fieldsV1": _sorted(fields)}
             )
@@ -204,33 +273,3 @@ class Ownership:
             "fieldsType": "FieldsV1",
         }
         return entry | {"subresource": manager.subresource} if manager.subresource else entry
-
-
-def owned_part(value: Json, nodes: list[FieldSet]) -> Json:
-    """Return what these managers' nodes for a value own of it."""
-    if not any(nodes):
-        return value if nodes else ABSENT
-
-    def below(item: Json, step: str | None) -> Json:
-        return item if step is None else owned_part(item, [node[step] for node in nodes if step in node])
-
-    if isinstance(value, dict):
-        parts = {key: below(item, "f:" + key) for key, item in value.items()}
-        return {key: part for key, part in parts.items() if part is not ABSENT}
-    if isinstance(value, list):
-        elements = [below(item, _element_step(nodes, item)) for item in value]
-        return [element for element in elements if element is not ABSENT]
-    return value
-
-
-def _element_step(nodes: list[FieldSet], element: Json) -> str | None:
-    if element is ABSENT:
-        return None
-    for node in nodes:
-        for step in node:
-            if step.startswith("v:"):
-                return "v:" + canonical(element).decode()
-            if step.startswith("k:") and isinstance(element, dict):
-                keys = orjson.loads(step[2:])
-                return "k:" + canonical({key: element[key] for key in keys if key in element}).decode()
-    return None

@@ -3,14 +3,19 @@
 from collections import Counter
 from collections.abc import Hashable, Iterable, Mapping
 from itertools import islice
-from typing import TypeVar
+from typing import TypeAlias, TypeVar
 
+from webhook.core._budget import VALUES, spend
 from webhook.core.bounds import MAX_PAIRED_LEAVES, TooLarge
-from webhook.core.values import Json, Leaf, canonical, leaves
+from webhook.core.values import Json, canonical, leaves
 
 _Mark = TypeVar("_Mark", bound=Hashable)
+_Leaf: TypeAlias = tuple[int, bytes]
+"""The number of the keys that lead to a value, and the value. Numbers compare at once, unlike long keys."""
+_Places: TypeAlias = dict[tuple[int, str], int]
+"""The number of each key under each numbered parent. An element's own is 0."""
 
-_NAMES = (("name",), ("id",), ("key",))
+_NAMES = {1: "name", 2: "id", 3: "key"}
 """By Kubernetes convention these identify an element, so a difference in one outweighs any likeness."""
 
 _ROUNDS = 3
@@ -29,8 +34,12 @@ def pair(old: Mapping[int, Json], new: Mapping[int, Json], ignore: tuple[str, ..
     rest = [v for i, v in old.items() if i not in pairs] + [v for i, v in new.items() if i not in taken]
     if next(islice(leaves(rest), MAX_PAIRED_LEAVES, None), None):
         raise TooLarge(f"a list without keys has more than {MAX_PAIRED_LEAVES:,} values in changed elements")
-    left = {i: _content(v, ignore) for i, v in old.items() if i not in pairs}
-    right = {i: _content(v, ignore) for i, v in new.items() if i not in taken}
+    places: _Places = {(0, name): place for place, name in _NAMES.items()}
+    ignored = 0
+    for key in ignore:
+        ignored = places.setdefault((ignored, key), len(places) + 1)
+    left = {i: _content(v, places, ignored) for i, v in old.items() if i not in pairs}
+    right = {i: _content(v, places, ignored) for i, v in new.items() if i not in taken}
     found = _unique(((v, i) for i, v in left.items()), ((v, i) for i, v in right.items()))
     for _ in range(_ROUNDS):
         for i, j in found.items():
@@ -51,10 +60,19 @@ def _trimmed(data: bytes) -> bytes:
     return memoryview(data).tobytes()
 
 
-def _content(value: Json, ignore: tuple[str, ...]) -> frozenset[Leaf]:
-    return frozenset(
-        (at, _trimmed(data)) for at, data in leaves(value) if not ignore or at[: len(ignore)] != ignore
-    )
+def _content(value: Json, places: _Places, ignored: int) -> frozenset[_Leaf]:
+    found, pending = [], [(0, value)]
+    for at, item in pending:
+        if ignored and at == ignored:
+            continue
+        if isinstance(item, dict) and item:
+            pending += [(places.setdefault((at, key), len(places) + 1), each) for key, each in item.items()]
+        elif isinstance(item, list) and item:
+            pending += [(at, each) for each in item]
+        else:
+            found.append((at, _text(item)))
+    spend(len(pending), VALUES)
+    return frozenset(found)
 
 
 def _sole(marks: Iterable[tuple[_Mark, int]]) -> dict[_Mark, int]:
@@ -69,17 +87,18 @@ def _unique(old: Iterable[tuple[_Mark, int]], new: Iterable[tuple[_Mark, int]]) 
     return {index: right[mark] for mark, index in _sole(old).items() if mark in right}
 
 
-def _most_alike(old: dict[int, frozenset[Leaf]], new: dict[int, frozenset[Leaf]]) -> dict[int, int]:
+def _most_alike(old: dict[int, frozenset[_Leaf]], new: dict[int, frozenset[_Leaf]]) -> dict[int, int]:
     """Pair by the leaves that only one element on each side has. They must all point the same way."""
     left = _sole((leaf, index) for index, content in old.items() for leaf in content)
     right = _sole((leaf, index) for index, content in new.items() for leaf in content)
     links = {(index, right[leaf]) for leaf, index in left.items() if leaf in right}
+    spend(sum(len(old[i]) + len(new[j]) for i, j in links) // 8, VALUES)
     alike = [(i, j) for i, j in links if _alike(old[i], new[j])]
     olds, news = Counter(i for i, _ in alike), Counter(j for _, j in alike)
     return {i: j for i, j in alike if olds[i] == 1 and news[j] == 1}
 
 
-def _alike(old: frozenset[Leaf], new: frozenset[Leaf]) -> bool:
+def _alike(old: frozenset[_Leaf], new: frozenset[_Leaf]) -> bool:
     shared = old & new
     conflicts = {path for path, _ in old - new} & {path for path, _ in new - old}
     if not conflicts.isdisjoint(_NAMES):

@@ -1,13 +1,16 @@
 """The path language of rules, and the addresses of the concrete fields that a path reaches."""
 
 import re
+from collections.abc import Iterable
 from dataclasses import dataclass
-from functools import lru_cache
 from itertools import accumulate, takewhile
 from typing import TypeAlias
 
 import orjson
 
+from webhook.core._budget import MAX_TEXT
+from webhook.core._memo import remembered
+from webhook.core.bounds import TooLarge
 from webhook.core.globs import matches
 from webhook.core.images import overridden_image
 from webhook.core.values import ABSENT, Json, canonical, lookup
@@ -120,6 +123,25 @@ def split(text: str) -> list[str]:
     return tokens
 
 
+def _tree(addresses: Iterable[str]) -> dict[str, dict[str, None]]:
+    """Return the tokens that follow each of these addresses and each of their parents.
+
+    Spelled out, an address's parents take the square of its length. So their sum is bounded.
+    """
+    children: dict[str, dict[str, None]] = {}
+    room = 2 * MAX_TEXT
+    for address in addresses:
+        prefix = ""
+        for token in split(address.removeprefix(".")):
+            key_of(token)  # A badly quoted key is found here and not in mid-merge.
+            children.setdefault(prefix, {})[token] = None
+            prefix += token
+            if prefix not in children and (room := room - len(prefix)) < 0:
+                raise TooLarge("its addresses are too long and deep")
+        children.setdefault(prefix, {})
+    return children
+
+
 def parse(text: str) -> Path:
     tokens = split(text)
     steps = tuple(_step(token) for token in tokens)
@@ -184,7 +206,7 @@ def key_of(token: str) -> str | None:
     return _unquote(token[1:-1]) if token.startswith('["') else None
 
 
-@lru_cache(maxsize=4096)
+@remembered(lambda token, name: len(token) + len(name))
 def key_token(name: str) -> str:
     return f".{name}" if _BARE_KEY.fullmatch(name) else f"[{orjson.dumps(name).decode()}]"
 
@@ -214,3 +236,21 @@ def select(value: Json, steps: tuple[Step, ...]) -> list[Json]:
             maps = [node for node in found if isinstance(node, dict)]
             found = [item for node in maps for key, item in node.items() if matches(step.pattern, key)]
     return found
+
+
+def _overlap(one: Path, other: Path) -> bool:
+    """Whether some field is at or below both."""
+    for a, b in zip(one.steps, other.steps, strict=False):
+        if isinstance(a, Descend) or isinstance(b, Descend):
+            break
+        if isinstance(a, Elements) and isinstance(b, Elements):
+            pairs = [(x.pattern or "*", y.pattern or "*") for x in a.keys for y in b.keys if x.name == y.name]
+        elif isinstance(a, Elements) or isinstance(b, Elements):
+            return False
+        else:
+            pairs = [
+                (a.name if isinstance(a, Key) else a.pattern, b.name if isinstance(b, Key) else b.pattern)
+            ]
+        if not all(matches(x, y) or matches(y, x) for x, y in pairs):
+            return False
+    return True

@@ -1,9 +1,9 @@
 """A policy as the core uses it: writers and rules, with every name resolved and every path parsed."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from enum import Enum
-from functools import cached_property
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from webhook.core.globs import Globs
 from webhook.core.paths import Path
@@ -13,8 +13,13 @@ from webhook.core.values import Json
 DEPLOYERS = "gitops"
 CONTROLLERS = "controllers"
 OTHERS = "others"
+_ANYONE = "anyone"
+_SELF_SERVICE = "selfService"
 
+_NO_NAMES = Globs()
 _CACHE_SIZE = 2048
+_CACHED_LENGTH = 2048
+"""Of a key, which a request chooses."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,6 +33,9 @@ class Writer:
     client_side: Literal["replace", "merge"] | None = None
     manifest_annotation: str | None = None
     marks: tuple[Path, ...] = ()
+    forces: bool = False
+    members: "tuple[Writer, ...] | None" = None
+    """It stands for these, or with none for anyone but a deployer. A nameless one goes by its users."""
 
     def is_user(self, user: str, groups: tuple[str, ...]) -> bool:
         return user in self.users or (bool(self.groups) and any(group in self.groups for group in groups))
@@ -69,6 +77,14 @@ class Exists:
     name: tuple[Path, ...]
     kind: Path | None
     namespace: Path | None
+    form: Literal["name", "pattern", "name.namespace", "any"] = "name"
+    """How the other object's values name this one."""
+    lingers: Path | None = None
+
+    @property
+    def lingering(self) -> "Exists | None":
+        """The condition that a hold outlasts this one by, asked of the name that was found at `lingers`."""
+        return Exists(self.resource, (self.lingers,), None, self.namespace) if self.lingers else None
 
 
 class Basis(Enum):
@@ -106,26 +122,63 @@ class Rule:
     scale: bool = False
     unless_incoming: tuple[Json, ...] = ()
     unless_stored: tuple[Json, ...] = ()
+    by_scale: bool = False
+    """The hand-back goes through `/scale`."""
+    only: tuple[Json, ...] = ()
+    """If there are any, the values that are held."""
+    excepted: tuple[tuple[Globs, str], ...] = ()
+    """Resources, each with an address that the paths leave out."""
+    refuses: bool = False
+    """In an outage, a deployer's write that would change a held field is refused."""
+    description: str = ""
+    annotated: bool = False
+    """It is the policy's `selfService`, or comes from an object's annotation."""
+    reads: "Callable[[str, str, str], _Reading] | None" = None
+    """Of `selfService`: makes an object's rules from its resource and its two annotations."""
+    withdrawn: bool = False
+    """The write takes it out of the annotation, so its condition fails."""
 
-    @cached_property
-    def watched(self) -> tuple[Exists, ...]:
-        return tuple(condition for condition in self.conditions if isinstance(condition, Exists))
+    # What follows from the rest. mypyc would work a cached property out on every use.
+    is_open: bool = field(init=False, default=False)
+    """Whether it holds for writers that the policy need not know."""
+    counts: bool = field(init=False, default=False)
+    """Whether it keeps a count that such a writer may set through `/scale`."""
+    watched: tuple[Exists, ...] = field(init=False, default=())
+    lingering: tuple[Exists, ...] = field(init=False, default=())
+    roots: tuple[tuple[str, ...], ...] = field(init=False, default=())
+    of_names: frozenset[str] = field(init=False, default=frozenset())
+    against_names: frozenset[str] = field(init=False, default=frozenset())
+    of_managers: Globs = field(init=False, default=_NO_NAMES)
+    against_managers: Globs = field(init=False, default=_NO_NAMES)
 
-    @cached_property
-    def of_names(self) -> frozenset[str]:
-        return frozenset(writer.name for writer in self.of)
+    def __post_init__(self) -> None:
+        anyone = any(writer.name == CONTROLLERS or writer.members is not None for writer in self.of)
+        is_open = self.basis is Basis.HOLD and anyone
+        named = any(path.leading_addresses[len(path.steps) :] == (".spec.replicas",) for path in self.paths)
+        watched = tuple(condition for condition in self.conditions if isinstance(condition, Exists))
+        derived = {
+            "is_open": is_open,
+            "counts": is_open and not self.scale and (named or self.reads is not None),
+            "watched": watched,
+            "lingering": tuple(condition for condition in watched if condition.lingers),
+            "roots": tuple(dict.fromkeys(path.leading_keys for path in self.paths)),
+            "of_names": frozenset(writer.name for writer in self.of),
+            "against_names": frozenset(writer.name for writer in self.against),
+            "of_managers": _managers(self.of),
+            "against_managers": _managers(self.against),
+        }
+        for name, value in derived.items():
+            object.__setattr__(self, name, value)
 
-    @cached_property
-    def against_names(self) -> frozenset[str]:
-        return frozenset(writer.name for writer in self.against)
 
-    @cached_property
-    def of_managers(self) -> Globs:
-        return Globs(pattern for writer in self.of for pattern in writer.field_managers.patterns)
+def _managers(writers: tuple[Writer, ...]) -> Globs:
+    return Globs([pattern for writer in writers for pattern in writer.field_managers.patterns])
 
-    @cached_property
-    def against_managers(self) -> Globs:
-        return Globs(pattern for writer in self.against for pattern in writer.field_managers.patterns)
+
+class _Reading(NamedTuple):
+    rules: tuple[Rule, ...]
+    """The one that holds comes first."""
+    faults: tuple[str, ...]
 
 
 class Policy:
@@ -141,7 +194,9 @@ class Policy:
         if rules is None:
             if len(self._rules) >= _CACHE_SIZE:
                 self._rules.clear()
-            rules = self._rules[resource] = tuple(rule for rule in self.rules if resource in rule.resources)
+            rules = tuple(rule for rule in self.rules if resource in rule.resources)
+            if len(resource) <= _CACHED_LENGTH:
+                self._rules[resource] = rules
         return rules
 
     def recognise(self, user: str, groups: tuple[str, ...], manager: str) -> tuple[Writer, ...]:
@@ -151,11 +206,13 @@ class Policy:
         if writers is None:
             if len(self._recognised) >= _CACHE_SIZE:
                 self._recognised.clear()
-            writers = self._recognised[key] = tuple(
+            writers = tuple(
                 writer
                 for writer in self.writers.values()
                 if writer.is_user(user, groups) or (writer.deployer and manager in writer.field_managers)
             )
+            if len(user) + len(manager) + sum(map(len, groups)) <= _CACHED_LENGTH:
+                self._recognised[key] = writers
         return writers
 
 

@@ -2,17 +2,21 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import lru_cache
 from typing import Literal, TypeAlias
 
+from webhook.core._budget import BATCH, FREE_DEPTH, VALUES, spend
+from webhook.core._memo import remembered
+from webhook.core.bounds import TooLarge
 from webhook.core.pairing import pair
-from webhook.core.values import ABSENT, Json, Location, equal, is_empty, leaves, lookup
+from webhook.core.values import ABSENT, Json, Location, canonical, equal, is_empty, leaves, lookup
 
 Siblings: TypeAlias = dict[str, set[str]]
 """Keys that have a value, by their lower case. Made once for a map, however many references it has."""
 
 _SEARCH_BASE, _SEARCH_PER_ELEMENT = 1024, 8
 """How often unpaired elements are compared before a list counts as ambiguous. It keeps the time linear."""
+_MAX_SPELLINGS = 16
+"""Of one resolved value's key. Each is tried with each reference, which can have as many."""
 
 
 def siblings(*parents: Json) -> Siblings:
@@ -49,10 +53,15 @@ class References:
     def value_keys(self, key: str, siblings: Siblings) -> list[str]:
         """Return the keys that could hold what the reference `key` resolves to."""
         names = _value_names(self.stem(key) or "", key.endswith("s"), self.value_suffixes)
-        return sorted(name for lower in names for name in siblings.get(lower, ()))
+        found = [name for lower in names for name in siblings.get(lower, ())]
+        if found[_MAX_SPELLINGS:]:
+            raise TooLarge(f"a reference has more than {_MAX_SPELLINGS} keys that could hold its value")
+        return sorted(found)
 
     def find(self, value: Json, location: Location = ()) -> Iterator[tuple[Location, Json, str]]:
         """Yield each reference at any depth as its parent's location, the parent and its key."""
+        if location[FREE_DEPTH // 2 :] and isinstance(value, (dict, list)):
+            spend(1 + len(value), VALUES)
         if isinstance(value, dict):
             for key, item in value.items():
                 if isinstance(item, (dict, list)):
@@ -74,7 +83,7 @@ class References:
         return bool(gained)
 
 
-@lru_cache(maxsize=1024)
+@remembered(lambda names, stem, *_: len(stem) + sum(map(len, names)))
 def _value_names(stem: str, plural: bool, suffixes: tuple[str, ...]) -> frozenset[str]:
     names = {stem, *(stem + suffix for suffix in suffixes)}
     if plural:
@@ -101,19 +110,25 @@ def extends(old: Json, new: Json, references: References | None) -> bool:
 
 
 def _extends_list(old: list[Json], new: list[Json], references: References | None) -> bool:
-    pairs = pair(dict(enumerate(old)), dict(enumerate(new)))
-    pairs = {i: j for i, j in pairs.items() if extends(old[i], new[j], references)}
+    likely = pair(dict(enumerate(old)), dict(enumerate(new)))
+    pairs = {i: j for i, j in likely.items() if extends(old[i], new[j], references)}
     taken = set(pairs.values())
     spare = {j: element for j, element in enumerate(new) if j not in taken}
     budget = iter(range(_SEARCH_BASE + _SEARCH_PER_ELEMENT * len(old)))
     for i, element in enumerate(old):
         if i not in pairs:
-            tries = zip(budget, spare, strict=False)
-            match = next((j for _, j in tries if extends(element, spare[j], references)), None)
+            # To try a pair again would double the time with each level of lists.
+            tries = (j for _, j in zip(budget, spare, strict=False) if j != likely.get(i))
+            match = next((j for j in tries if _try(element, spare[j], references)), None)
             if match is None:
                 return False
             del spare[match]
     return not (references and spare and _looks_resolved(old, list(spare.values()), references))
+
+
+def _try(old: Json, new: Json, references: References | None) -> bool:
+    spend(1 + len(canonical([old, new])) // BATCH, VALUES)
+    return extends(old, new, references)
 
 
 def _looks_resolved(old: list[Json], added: list[Json], references: References) -> bool:

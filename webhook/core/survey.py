@@ -2,14 +2,16 @@
 
 from typing import NamedTuple
 
-from webhook.core.conditions import World
+from webhook.core._cases import Case
+from webhook.core._implied import implied
+from webhook.core._observe import at_rest
+from webhook.core._select import exemption
+from webhook.core._self_service import bound, complaints
+from webhook.core.conditions import UnknownWorld, World
 from webhook.core.decision import Request
-from webhook.core.evidence import controller_wrote
-from webhook.core.holds import IGNORE
-from webhook.core.owned import is_protected
-from webhook.core.policy import Basis, Policy, Rule
+from webhook.core.holds import _KEEP
+from webhook.core.policy import Basis, Policy, Rule, _Reading
 from webhook.core.scope import in_scope
-from webhook.core.units import Unit
 from webhook.core.values import ABSENT, Json, equal, metadata_map
 from webhook.core.write import Write
 
@@ -42,11 +44,13 @@ def survey(obj: Json, resource: str, policy: Policy, world: World) -> Survey:
     write = Write(request, policy, world)
     kept: list[Kept] = []
     idle: dict[Rule, str] = {}
-    for rule in policy.rules_for(resource):
-        reason = _excluded(write, rule)
-        found = (
-            [] if reason else [each for u in write.units(rule, obj, True) if (each := _kept(write, rule, u))]
-        )
+    for rule in bound(write, policy.rules_for(resource)):
+        if rule.annotated and rule.basis is not Basis.HOLD:
+            continue
+        if rule.paths and rule.annotated:  # It stands in for the policy's selfService.
+            idle = {each: why for each, why in idle.items() if not each.reads}
+        reason = exemption(request) or _excluded(write, rule)
+        found = [] if reason else [_kept(write, case) for case in at_rest(write, rule, True) if case.evidence]
         kept += found
         if not found:
             idle[rule] = reason or _nothing(write, rule)
@@ -55,42 +59,48 @@ def survey(obj: Json, resource: str, policy: Policy, world: World) -> Survey:
     return Survey(kept, idle, void, write.damaged)
 
 
+def _annotation(obj: Json, resource: str, policy: Policy) -> _Reading:
+    """Return the rule of an object's annotation, and what is wrong with that. The metadata is enough."""
+    metadata = obj["metadata"]
+    request = Request(resource, metadata.get("namespace", ""), metadata["name"], "", obj, obj)
+    write = Write(request, policy, UnknownWorld())
+    offer = next(
+        (rule for rule in policy.rules_for(resource) if rule.reads and in_scope(rule, request)), None
+    )
+    faults = tuple(reason.detail for reason in complaints(write, offer, True))
+    return _Reading(tuple(bound(write, [offer])[1:2]) if offer else (), faults)
+
+
+def _recorded(obj: Json, resource: str, policy: Policy, paths: list[str]) -> list[Kept]:
+    """Return what the holds at these paths show by themselves, where their rules are not known."""
+    metadata = obj["metadata"]
+    request = Request(resource, metadata.get("namespace", ""), metadata["name"], "", obj, obj)
+    write = Write(request, policy, UnknownWorld())
+    cases = (case for rule in implied(write, True) for case in at_rest(write, rule, False) if case.hold)
+    found = {each.path: each for each in (_kept(write, case) for case in cases)}
+    return [found[path] for path in paths if path in found]
+
+
 def _excluded(write: Write, rule: Rule) -> str | None:
     request, labels = write.request, metadata_map(write.new, "labels")
-    if labels.get(IGNORE) == "true":
-        return f"the object has the label {IGNORE}"
-    if write.new["metadata"].get("deletionTimestamp"):
-        return "the object is being deleted"
     if not in_scope(rule, request):
         parts = (scope.excludes(request.namespace, request.name, labels) for scope in rule.scopes)
         return f"its match leaves out this object's {next(filter(None, parts))}"
-    return "its condition is not met" if write.condition(rule) is False else None
+    holds = [None, *(hold for hold in write.holds.by_address.values() if hold.of in rule.of_names)]
+    return "its condition is not met" if all(write.lapsed(rule, hold) for hold in holds) else None
 
 
-def _kept(write: Write, rule: Rule, unit: Unit) -> Kept | None:
-    hold = write.hold(rule, unit)
-    if any(equal(unit.old, value) for value in rule.unless_stored):
-        return None
-    if hold:
-        evidence = "hold"
-    elif write.digests.absent(unit.old):
-        return None
-    elif rule.basis is not Basis.HOLD:
-        if not is_protected(write, rule, unit):
-            return None
-        evidence = "pin" if rule.basis is Basis.PIN else "managedFields"
-    elif not rule.additions_only and controller_wrote(write, rule, unit, rule.until == "changed"):
-        evidence = "watch" if rule.scale and write.condition(rule) else "managedFields"
-    else:
-        return None
-    path, of = unit.address.removeprefix("."), hold.of if hold else rule.of_label
-    displaced = hold.value if hold else ABSENT
-    return Kept(
-        rule, path, evidence, of, unit.old, displaced, write.condition(rule), write.released(unit.address)
-    )
+def _kept(write: Write, case: Case) -> Kept:
+    rule, unit, hold = case.rule, case.unit, case.hold
+    of, displaced = (hold.of, hold.value) if hold else (rule.of_label, ABSENT)
+    path, evidence = unit.address.removeprefix("."), case.evidence.value
+    of = rule.of_label if rule.annotated else of
+    return Kept(rule, path, evidence, of, unit.old, displaced, write.condition(rule), case.released)
 
 
 def _nothing(write: Write, rule: Rule) -> str:
+    if rule.reads:
+        return f"its {_KEEP} does not count" if _KEEP in write.new_annotations else f"it has no {_KEEP}"
     units = [unit for unit in write.units(rule, write.new, True) if not write.digests.absent(unit.old)]
     if not units:
         return "the object has none of its fields"
@@ -98,6 +108,9 @@ def _nothing(write: Write, rule: Rule) -> str:
         return "it never keeps the stored value"
     if rule.basis is Basis.PIN:
         return "the values are a person's edit"
+    if rule.basis is Basis.HOLD and rule.audit:
+        return "audit mode stores no holds; its warnings and Events say what it would keep"
     if rule.basis is Basis.OWNER:
         return f"managedFields gives none of its fields to {rule.of_label}"
-    return f"nothing shows that {rule.of_label} wrote its fields"
+    hint = "; a user that is no service account must be among the policy's writers" * rule.is_open
+    return f"nothing shows that {rule.of_label} wrote its fields{hint}"

@@ -4,6 +4,7 @@ from collections import Counter
 from dataclasses import dataclass
 from typing import NamedTuple
 
+from webhook.core._budget import FREE_DEPTH, FREE_LENGTH, MANAGERS, VALUES, current, descend, spell, spend
 from webhook.core.bounds import MAX_ELEMENTS, MAX_UNITS, TooLarge
 from webhook.core.digests import Digests, short_digest
 from webhook.core.draft import APPEND
@@ -11,7 +12,7 @@ from webhook.core.globs import matches
 from webhook.core.holds import HELD, RELEASE, Holds
 from webhook.core.ownership import Claim
 from webhook.core.pairing import pair
-from webhook.core.paths import Descend, Elements, Key, Keys, Path, key_of, key_token
+from webhook.core.paths import Descend, Elements, Key, Keys, Path, Step, key_of, key_token
 from webhook.core.references import References, siblings
 from webhook.core.values import ABSENT, Json, Location, canonical, equal
 
@@ -38,6 +39,9 @@ class Field:
 
     def child(self, name: str) -> "Field":
         token = key_token(name)
+        address = self.address + token
+        if address[FREE_LENGTH:]:
+            spell(len(address))
         old, new = self.old, self.new
         old_map, new_map = type(old) is dict, type(new) is dict
         return Field(
@@ -45,8 +49,8 @@ class Field:
             new.get(name, ABSENT) if new_map else ABSENT,
             None if self.old_at is None else (*self.old_at, name),
             None if self.new_at is None else (*self.new_at, name),
-            self.address + token,
-            self.next_address + token,
+            address,
+            address if self.next_address is self.address else self.next_address + token,
             0 if old_map else self.old_missing + 1,
             0 if new_map else _missing(new, self.new_missing),
         )
@@ -79,15 +83,22 @@ class Walk:
         self._references = references
         self._everything = everything
         self._group: list[Field] | None = None
+        self._crowd = budget.crowd if (budget := current()) else 0
 
     def follow(self, path: Path, together: int, old: Json, new: Json) -> None:
         """Add the units of one path. Fields that share its first `together` steps form one."""
-        self._path, self._together = path, together
+        self._path, self._together, self._end = path, together, len(path.steps)
         names = path.leading_keys[: together or None]
         field = Field(old, new, (), (), "", "")
         for name in names:
             field = field.child(name)
         self._visit(field, len(names))
+
+    def split(self, field: Field, step: Step) -> list[Unit]:
+        """Return the units one step below a field."""
+        self._path, self._together, self._end = Path("", (step,), (), (), ()), 0, 1
+        self._visit(field, 0)
+        return self.units
 
     def _visit(self, field: Field, depth: int, checked: bool = False) -> None:
         if self._group is None:
@@ -96,7 +107,7 @@ class Walk:
                 return
             if depth == self._together > 0:
                 return self._gather(field, depth)
-        if depth == len(self._path.steps):
+        if depth == self._end:
             if len(self._group or self.units) >= MAX_UNITS:
                 raise TooLarge(f"a rule has more than {MAX_UNITS:,} fields to decide")
             return self._found(field)
@@ -112,7 +123,14 @@ class Walk:
         elif type(step) is Elements:
             self._elements(field, step, depth)
 
+    def _count(self, field: Field) -> None:
+        """Pay for what the stages will do with a field, before they start."""
+        spend(self._crowd, MANAGERS)
+        descend(len(field.old_at or field.new_at or ()))
+
     def _found(self, field: Field) -> None:
+        if self._crowd or (field.old_at or field.new_at or ())[FREE_DEPTH:]:
+            self._count(field)
         if self._group is not None:
             self._group.append(field)
         elif field.old_at is not None and field.new_at is not None:
@@ -151,19 +169,26 @@ class Walk:
 
     def _descend(self, field: Field, depth: int) -> None:
         old, new = field.old, field.new
-        last = depth + 1 == len(self._path.steps)
+        last = depth + 1 == self._end
         if type(old) is not dict or type(new) is not dict:
             if last or (type(old) is list and type(new) is list):
                 self._visit(field, depth + 1, True)
             return
+        if last and field.address in self._holds.by_address and equal(old, new):
+            self._visit(field, depth + 1, True)  # The controller made this map, and it is held as one.
         names = self._names(field)
         if self._references:
             self._take_references(field, names, self._references, last)
         held = self._holds.children.get(field.address, ())
+        # A comparison at each level would go through what lies at the bottom once for each.
+        deep = (field.old_at or ())[FREE_DEPTH:]
+        if deep:
+            spend(len(names), VALUES)
         for name in names:
             if (
                 self._everything
                 or key_token(name) in held
+                or (deep and type(old.get(name)) is type(new.get(name)) is dict)
                 or not equal(old.get(name, ABSENT), new.get(name, ABSENT))
             ):
                 self._descend(field.child(name), depth)
@@ -183,6 +208,8 @@ class Walk:
                     names.pop(key, None)
                 if add:
                     fields = [field.child(key) for key in keys]
+                    if self._crowd or (field.old_at or ())[FREE_DEPTH:]:
+                        self._count(field)
                     self._compound(fields[0].address, fields[0].next_address, keys, fields, True)
 
     def _elements(self, field: Field, step: Elements, depth: int) -> None:
@@ -190,7 +217,9 @@ class Walk:
         new = field.new if type(field.new) is list else []
         if len(old) > MAX_ELEMENTS or len(new) > MAX_ELEMENTS:
             raise TooLarge(f"a list has more than {MAX_ELEMENTS:,} elements")
-        last = depth + 1 == len(self._path.steps)
+        if field.address[FREE_LENGTH:]:
+            spell(len(field.address), len(old) + len(new) + len(self._holds.children.get(field.address, ())))
+        last = depth + 1 == self._end
         old_tokens, old_keyless = _tokens(old, step)
         new_tokens, new_keyless = _tokens(new, step)
         doubled = _doubled(old_tokens) | _doubled(new_tokens)
@@ -215,7 +244,12 @@ class Walk:
         if last:
             seen = {*old_tokens.values(), *positions}
             held = self._holds.children.get(field.address, ())
-            found += [(None, None, t, t) for t in held if t not in seen and key_of(t) is None]
+            # A held deletion is in neither list. Any other hold here belongs to another path's element.
+            gone = [t for t in held if t not in seen and key_of(t) is None]
+            holds = [self._holds.by_address.get(field.address + token) for token in gone]
+            found += [
+                (None, None, t, t) for t, hold in zip(gone, holds, strict=True) if hold and not hold.stored
+            ]
         for old_index, new_index, token, next_token in found:
             if token not in doubled and next_token not in doubled:
                 self._visit(_element(field, old_index, new_index, token, next_token, last), depth + 1)

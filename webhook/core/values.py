@@ -2,9 +2,12 @@
 
 from collections.abc import Iterator
 from enum import Enum
-from typing import Any, TypeAlias
+from itertools import repeat
+from typing import Any, Final, TypeAlias
 
 import orjson
+
+from webhook.core._budget import BATCH, FREE_DEPTH, VALUES, spend
 
 Json: TypeAlias = Any
 Location: TypeAlias = tuple[str | int, ...]
@@ -15,7 +18,7 @@ class _Absent(Enum):
     ABSENT = "absent"
 
 
-ABSENT: Json = _Absent.ABSENT
+ABSENT: Final[Json] = _Absent.ABSENT
 """Stands for a missing field. None cannot, because JSON null is a value."""
 
 
@@ -25,7 +28,12 @@ def canonical(value: Json) -> bytes:
 
 def equal(a: Json, b: Json) -> bool:
     """Compare strictly. Python's own == takes True for 1, inside containers too."""
-    return a is b or (a == b and (type(a) is str or canonical(a) == canonical(b)))
+    if a is b or a != b:
+        return a is b
+    if type(a) is str or type(a) is type(b) is int:
+        return True
+    # Keys mostly come in the same order, which saves sorting them.
+    return orjson.dumps(a) == orjson.dumps(b) or canonical(a) == canonical(b)
 
 
 def is_empty(value: Json) -> bool:
@@ -43,7 +51,7 @@ def without_empties(value: Json) -> Json:
 
 def lookup(value: Json, location: Location) -> Json:
     for step in location:
-        if type(value) is dict:
+        if isinstance(value, dict):
             value = value.get(step, ABSENT)
         elif isinstance(value, list) and isinstance(step, int) and 0 <= step < len(value):
             value = value[step]
@@ -54,16 +62,29 @@ def lookup(value: Json, location: Location) -> Json:
 
 def leaves(value: Json, path: tuple[str, ...] = ()) -> Iterator[Leaf]:
     """Yield each scalar or empty container with the keys that lead to it. List positions are left out."""
-    if isinstance(value, dict) and value:
-        for key, item in value.items():
-            yield from leaves(item, (*path, key))
-    elif isinstance(value, list) and value:
-        for item in value:
-            yield from leaves(item, path)
-    elif value is not ABSENT:
-        yield path, orjson.dumps(value)
+    # Not by recursion, in which each leaf would pass through all the generators above it.
+    stack: list[tuple[tuple[str, ...], Iterator[tuple[str | None, Json]]]] = [(path, iter([(None, value)]))]
+    seen = 0
+    while stack:
+        above, items = stack[-1]
+        for key, item in items:
+            at = above if key is None else (*above, key)
+            if not (seen := seen + 1) % BATCH:
+                spend(BATCH * (1 + len(at) // FREE_DEPTH), VALUES)
+            if isinstance(item, (dict, list)) and item:
+                stack += [(at, iter(item.items()) if isinstance(item, dict) else zip(repeat(None), item))]
+                break
+            if item is not ABSENT:
+                yield at, orjson.dumps(item)
+        else:
+            del stack[-1]
 
 
 def metadata_map(obj: Json, name: str) -> dict[str, str]:
     """Return an object's labels or annotations, which may be absent or null."""
-    return (obj.get("metadata") or {}).get(name) or {}
+    return _map(_map(obj, "metadata"), name)
+
+
+def _map(parent: dict[str, Json], key: str) -> dict[str, Json]:
+    """Compiled, `get` on a declared dict is a direct call. On Json it is a method to look up."""
+    return parent.get(key) or {}
