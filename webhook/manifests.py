@@ -3,8 +3,10 @@
 import json
 import math
 import re
+from collections import Counter
 from collections.abc import Iterator
 from decimal import Decimal
+from functools import partial
 
 import yaml
 
@@ -31,19 +33,24 @@ class _Loader(yaml.BaseLoader):
         return _PLAIN if kind is yaml.ScalarNode and implicit[0] else "tag:yaml.org,2002:str"
 
 
-def documents(text: str | bytes, source: str) -> list[Json]:
-    """Return the non-empty documents of YAML or JSON. Scalars follow Go's YAML library, not PyYAML."""
+def documents(text: str | bytes, source: str, _unique_keys: bool = False) -> list[Json]:
+    """Return the non-empty documents of YAML or JSON. Scalars follow Go's YAML library, not PyYAML.
+
+    Of a repeated key the last value counts, as for kubectl, unless `_unique_keys` refuses it.
+    """
     if text.lstrip()[:1] in ("{", b"{"):
         try:
-            return [json.loads(text)]
+            return [json.loads(text, object_pairs_hook=partial(_unique, source) if _unique_keys else None)]
         except (ValueError, RecursionError):
             pass  # It may be YAML in flow style.
     budget = iter(range(_MAX_NODES))
     try:
-        found = [_read(node, budget) for node in yaml.compose_all(text, _Loader)]
+        found = [_read(node, budget, _unique_keys) for node in yaml.compose_all(text, _Loader)]
     except yaml.MarkedYAMLError as error:
         line = f" line {error.problem_mark.line + 1}:" if error.problem_mark else ""
-        raise Expected(f"{source}:{line} bad YAML: {error.problem}") from None
+        pasted = "\xa0".encode() in (text.encode() if isinstance(text, str) else text)
+        hint = "; it has no-break spaces, as from a web page: replace them with plain ones" * pasted
+        raise Expected(f"{source}:{line} bad YAML: {error.problem}{hint}") from None
     except yaml.YAMLError:
         raise Expected(f"{source}: it is not text") from None
     except ValueError:
@@ -67,23 +74,37 @@ def objects(text: str | bytes, source: str) -> list[Json]:
     return found
 
 
-def _read(node: yaml.Node, budget: Iterator[int]) -> Json:
+def _unique(source: str, pairs: list[tuple[str, Json]]) -> dict[str, Json]:
+    for key, count in Counter(key for key, _ in pairs).items():
+        if count > 1:
+            raise Expected(f"{source}: duplicate key {key!r}")
+    return dict(pairs)
+
+
+def _read(node: yaml.Node, budget: Iterator[int], unique_keys: bool) -> Json:
     if next(budget, None) is None:
         raise OverflowError
     if isinstance(node, yaml.SequenceNode):
-        return [_read(item, budget) for item in node.value]
+        return [_read(item, budget, unique_keys) for item in node.value]
     if isinstance(node, yaml.ScalarNode):
         typed = node.tag == _PLAIN or node.tag.endswith((":int", ":float", ":bool", ":null"))
         return _scalar(node.value) if typed else node.value
     mapping: dict[str, Json] = {}
+    own: set[str] = set()
     for key_node, value_node in node.value:
-        key, value = _read(key_node, budget), _read(value_node, budget)
+        key, value = _read(key_node, budget, unique_keys), _read(value_node, budget, unique_keys)
         bases = value if isinstance(value, list) else [value]
         if key == "<<" and key_node.tag == _PLAIN and all(isinstance(base, dict) for base in bases):
             for base in reversed(bases):
                 mapping |= base
         else:
-            mapping[key if isinstance(key, str) else json.dumps(key)] = value
+            name = key if isinstance(key, str) else json.dumps(key)
+            if unique_keys and name in own:
+                raise yaml.MarkedYAMLError(
+                    problem=f"duplicate key {name!r}", problem_mark=key_node.start_mark
+                )
+            own.add(name)
+            mapping[name] = value
     return mapping
 
 

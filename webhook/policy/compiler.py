@@ -1,16 +1,36 @@
 """From a policy's form to the core's `Policy`: presets pulled in, writers resolved."""
 
 import os
+import re
+from collections.abc import Callable, Iterator
+from dataclasses import replace
 from functools import cache
 from importlib.resources import files
 
 from webhook.core.globs import Globs
-from webhook.core.policy import CONTROLLERS, DEPLOYERS, OTHERS, Policy, Rule, Writer
-from webhook.policy.document import MAX_BYTES, Document, suggest
+from webhook.core.holds import _KEEP
+from webhook.core.policy import _SELF_SERVICE, CONTROLLERS, DEPLOYERS, OTHERS, Policy, Rule, Writer
+from webhook.core.values import Location, lookup
+from webhook.policy._annotation import reader
+from webhook.policy._bases import blank_warnings, match_warnings, rule_warnings
+from webhook.policy._roles import writer_warnings
+from webhook.policy.document import MAX_BYTES, Document, Problem, suggest
 from webhook.policy.rules import RuleCompiler, compile_path, compile_scope
-from webhook.policy.schema import PolicyForm, PresetForm, WriterForm, read_form
+from webhook.policy.schema import (
+    MatchForm,
+    PolicyForm,
+    PresetForm,
+    RuleForm,
+    WriterForm,
+    _SelfServiceForm,
+    read_form,
+)
 
 _SHIPPED = files("webhook.policy")
+_ACCOUNT = re.compile(r"(?:system:serviceaccount:)?([a-z0-9-]+)[/:]([a-z0-9*.-]+)")
+
+_Warn = Callable[[Problem], None]
+"""Told, in the order of their lines, of the parts of a good policy that do not do what they say."""
 
 
 def preset_names() -> list[str]:
@@ -25,13 +45,16 @@ def default_policy() -> Policy:
     return parse_policy("{apiVersion: fieldkeeper.io/v1, kind: Policy}")
 
 
-def load_policy(path: str | os.PathLike[str]) -> Policy:
+def load_policy(path: str | os.PathLike[str], _warn: _Warn | None = None) -> Policy:
     with open(path, "rb") as file:
-        return parse_policy(file.read(MAX_BYTES + 1), os.fspath(path))
+        return parse_policy(file.read(MAX_BYTES + 1), os.fspath(path), _warn)
 
 
-def parse_policy(content: str | bytes, source: str = "policy") -> Policy:
-    document = Document(content, source)
+def parse_policy(content: str | bytes, source: str = "policy", _warn: _Warn | None = None) -> Policy:
+    return _compiled(Document(content, source), _warn)
+
+
+def _compiled(document: Document, _warn: _Warn | None) -> Policy:
     form = read_form(document)
     writers = _writers(document, form)
     rules: list[Rule] = []
@@ -52,8 +75,59 @@ def parse_policy(content: str | bytes, source: str = "policy") -> Policy:
         names.add(rule.name)
         compiler = RuleCompiler(document, ("rules", index), writers, form.writers)
         rules.append(compiler.compile(rule, rule.name, rule.mode or form.mode))
+    if form.self_service:
+        if _SELF_SERVICE in names:
+            document.complain((_SELF_SERVICE,), "a rule has this name too", "rename the rule")
+        rules.append(_offer(document, form.self_service, form.mode, writers))
     document.check()
-    return Policy(writers, tuple(rules))
+    policy = Policy(writers, tuple(rules))
+    if _warn:
+        for problem in sorted(set(_warnings(document, form, policy))):
+            _warn(problem)
+    return policy
+
+
+def _offer(document: Document, form: _SelfServiceForm, mode: str, writers: dict[str, Writer]) -> Rule:
+    """`selfService` is a rule with no paths, which an object's annotation supplies."""
+    given = {"name": _SELF_SERVICE, "resources": form.resources, "match": form.match}
+    written = RuleForm.model_construct(None, keep=[], of=[CONTROLLERS], **given)
+    rule = RuleCompiler(document, (_SELF_SERVICE,), writers, {}).compile(
+        written, _SELF_SERVICE, form.mode or mode
+    )
+    offer = replace(rule, of=(Writer(_KEEP, members=rule.of),), annotated=True)
+    return replace(offer, reads=reader(offer, writers))
+
+
+def _warnings(document: Document, form: PolicyForm, policy: Policy) -> Iterator[Problem]:
+    for name, own in form.writers.items():
+        for at, *why in writer_warnings(own, policy.writers[name]):
+            yield Problem(document._line(("writers", name, *at)), "", *why)
+    for at, *why in document._remarks:
+        yield Problem(document._line(at), document._rule(at), *why)
+    for key, listed in (("presets", form.presets), ("rules", form.rules)):
+        for index in range(len(listed)):
+            for at, *why in blank_warnings(lookup(document.data, (key, index))):
+                yield Problem(document._line((key, index, *at)), document._rule((key, index)), *why)
+    for at, *why in blank_warnings(lookup(document.data, (_SELF_SERVICE,))):
+        yield Problem(document._line((_SELF_SERVICE, *at)), "", *why)
+    matches: dict[Location, MatchForm | None] = {
+        ("presets", i): each.match for i, each in enumerate(form.presets)
+    }
+    matches |= {("rules", i): each.match for i, each in enumerate(form.rules)}
+    matches[_SELF_SERVICE,] = form.self_service.match if form.self_service else None
+    for place, match in matches.items():
+        for at, *why in match_warnings(match) if match else ():
+            yield Problem(document._line((*place, *at)), document._rule(place), *why)
+    # An override of a writer can leave a preset's rule idle too.
+    origins = [
+        (("presets", index), rule)
+        for index, preset in enumerate(form.presets)
+        for rule in _shipped("presets", f"{preset.name}.yaml").rules
+    ]
+    origins += [(("rules", index), rule) for index, rule in enumerate(form.rules)]
+    for (origin, written), rule in zip(origins, policy.rules, strict=False):
+        for at, *why in rule_warnings(written, rule):
+            yield Problem(document._line((*origin, *at)), rule.name, *why)
 
 
 @cache
@@ -73,16 +147,62 @@ def _preset_rules(
     for rule in shipped:
         if preset.action and not rule.of:
             rule = rule.model_copy(update={"action": preset.action})
+        if preset.outage:
+            rule = rule.model_copy(update={"outage": preset.outage})
         compiler = RuleCompiler(document, ("presets", index), writers, form.writers)
         scopes = (compile_scope(preset.match),) if preset.match else ()
         mode = preset.mode or rule.mode or form.mode
         rules.append(compiler.compile(rule, f"{preset.name}/{rule.name}", mode, scopes))
+    if preset.outage == "refuse" and not any(rule.refuses for rule in rules):
+        cause = f"outage is ignored: only holds are guarded, and preset {preset.name!r} makes none"
+        document._remark(("presets", index, "outage"), cause, "remove it, or set webhook.failurePolicy: Fail")
     return rules
+
+
+def _shipped_writers(presets: list[str]) -> dict[str, WriterForm]:
+    """Those that a preset brings count only beside it, so a new one changes no policy that has its name."""
+    found = dict(_shipped("writers.yaml").writers)
+    for name in sorted(set(presets).intersection(preset_names())):
+        found |= _shipped("presets", f"{name}.yaml").writers
+    return found
+
+
+def _controllers_of(preset: str) -> list[str]:
+    built_in = _shipped_writers([preset])
+    named = [
+        name for rule in _shipped("presets", f"{preset}.yaml").rules for name in (*rule.of, *rule.against)
+    ]
+    return [
+        n
+        for n in dict.fromkeys(named)
+        if n != CONTROLLERS and n in built_in and built_in[n].role == "controller"
+    ]
+
+
+def _add_accounts(document: Document, index: int, preset: PresetForm, forms: dict[str, WriterForm]) -> None:
+    """A preset's accounts join those that its controller has."""
+    users = list(preset.user)
+    for text in preset.service_account:
+        if found := _ACCOUNT.fullmatch(text):
+            users.append(f"system:serviceaccount:{found[1]}:{found[2]}")
+        else:
+            hint = "write NAMESPACE/NAME, with no * in the namespace"
+            document.complain(
+                ("presets", index, "serviceAccount"), f"{text!r} is not a service account", hint
+            )
+    if not users or preset.name not in preset_names():
+        return
+    if not (names := _controllers_of(preset.name)):
+        document.complain(
+            ("presets", index), f"preset {preset.name!r} has no controller", "remove its account"
+        )
+    for name in names:
+        forms[name] = forms[name].model_copy(update={"users": [*forms[name].users, *users]})
 
 
 def _writers(document: Document, form: PolicyForm) -> dict[str, Writer]:
     """An override replaces the keys that it gives, and leaves the built-in writer's other keys."""
-    forms: dict[str, WriterForm] = dict(_shipped("writers.yaml").writers)
+    forms: dict[str, WriterForm] = _shipped_writers([preset.name for preset in form.presets])
     for name, own in form.writers.items():
         given = {key: getattr(own, key) for key in own.model_fields_set}
         forms[name] = forms[name].model_copy(update=given) if name in forms else own
@@ -94,6 +214,8 @@ def _writers(document: Document, form: PolicyForm) -> dict[str, Writer]:
             document.complain(
                 ("writers", name), f"writer {name!r} matches nobody", "give it users or fieldManagers"
             )
+    for index, preset in enumerate(form.presets):
+        _add_accounts(document, index, preset, forms)
     writers = {}
     for name, each in forms.items():
         marks = [
@@ -110,5 +232,6 @@ def _writers(document: Document, form: PolicyForm) -> dict[str, Writer]:
             each.client_side,
             each.manifest_annotation,
             tuple(mark for mark in marks if mark),
+            each.forces,
         )
     return writers

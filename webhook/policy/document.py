@@ -1,13 +1,13 @@
 """A policy's YAML as plain data that remembers its lines, and errors that point at them."""
 
-import codecs
 from collections.abc import Iterable
 from difflib import get_close_matches
 from typing import NamedTuple
 
 import yaml
+from yaml.reader import ReaderError
 
-from webhook.core.values import Json, Location, lookup
+from webhook.core.values import ABSENT, Json, Location, lookup
 
 MAX_BYTES = 1024 * 1024
 """What a ConfigMap can hold."""
@@ -25,14 +25,15 @@ class Problem(NamedTuple):
     suggestion: str
 
 
+def _describe(source: str, problem: Problem) -> str:
+    rule = f"rule {problem.rule!r}: " if problem.rule else ""
+    return f"{source}: line {problem.line}: {rule}{problem.cause}; {problem.suggestion}"
+
+
 class PolicyError(ValueError):
     def __init__(self, source: str, problems: Iterable[Problem]) -> None:
         self.problems = sorted(set(problems))
-        lines = [
-            f"{source}: line {p.line}: {f'rule {p.rule!r}: ' if p.rule else ''}{p.cause}; {p.suggestion}"
-            for p in self.problems
-        ]
-        super().__init__("\n".join(lines))
+        super().__init__("\n".join(_describe(source, problem) for problem in self.problems))
 
 
 def suggest(word: str, choices: Iterable[str]) -> str:
@@ -50,13 +51,26 @@ class Document:
         self.source = source
         self._lines: dict[Location, int] = {}
         self._found: list[tuple[Location, int | None, str, str]] = []
+        self._remarks: list[tuple[Location, str, str]] = []
         self._nodes = 0
         self.data: Json = None
-        self.data = self._read(self._compose(self._decode(content)), ())
+        self.data = self._read(self._compose(content), ())
         self.check()
 
     def complain(self, at: Location, cause: str, suggestion: str, line: int | None = None) -> None:
         self._found.append((at, line, cause, suggestion))
+
+    def _remark(self, at: Location, cause: str, suggestion: str) -> None:
+        """Note what loads, but is unlikely to be meant."""
+        self._remarks.append((at, cause, suggestion))
+
+    def _enter(self, at: Location, defaults: dict[str, Json]) -> None:
+        """Make the mapping at a place the document."""
+        inner = lookup(self.data, at)
+        self.data = (
+            defaults if inner in (None, ABSENT) else defaults | inner if type(inner) is dict else inner
+        )
+        self._lines = {to[len(at) :]: line for to, line in self._lines.items() if to[: len(at)] == at}
 
     def check(self) -> None:
         """Raise all that was complained of."""
@@ -78,32 +92,32 @@ class Document:
     def _refusal(self, line: int, cause: str, suggestion: str) -> PolicyError:
         return PolicyError(self.source, [Problem(line, "", cause, suggestion)])
 
-    def _decode(self, content: str | bytes) -> str:
+    def _compose(self, content: str | bytes) -> yaml.Node:
         data = content.encode(errors="replace") if isinstance(content, str) else content
         if len(data) > MAX_BYTES:
             raise self._refusal(1, "the policy is larger than 1 MiB", "name several resources in one rule")
-        wide = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
         try:
-            return data.decode("utf-16" if wide else "utf-8-sig")
-        except UnicodeDecodeError as error:
-            line = data.count(b"\n", 0, error.start) + 1
-            raise self._refusal(line, "the text is not UTF-8", "save it as UTF-8") from None
-
-    def _compose(self, text: str) -> yaml.Node:
-        try:
-            nodes = [node for node in yaml.compose_all(text, yaml.SafeLoader) if node.tag != _TAG + "null"]
+            nodes = [node for node in yaml.compose_all(data, yaml.SafeLoader) if node.tag != _TAG + "null"]
         except yaml.MarkedYAMLError as error:
             mark = error.problem_mark or error.context_mark
             cause = f"bad YAML: {error.problem or error.context}"
             hint = "indent with spaces, and quote a value that starts with * or holds brackets"
+            if "\xa0".encode() in data:
+                hint = "it has no-break spaces, as from a web page: replace them with plain ones"
             raise self._refusal(mark.line + 1 if mark else 1, cause, hint) from None
-        except yaml.YAMLError as error:
-            line = text.count("\n", 0, getattr(error, "position", 0)) + 1
+        except ReaderError as error:
+            if error.encoding != "unicode":
+                line = data.count(b"\n", 0, error.position) + 1
+                raise self._refusal(line, "the text is not UTF-8", "save it as UTF-8") from None
+            line = data.decode(errors="replace").count("\n", 0, error.position) + 1
             raise self._refusal(line, "the text has a control character", "remove it") from None
         except (ValueError, OverflowError):
             raise self._refusal(1, "bad YAML: an escape or a version is out of range", "correct it") from None
         except RecursionError:
             raise self._refusal(1, "the YAML is nested too deeply", "check its brackets") from None
+        return self._only(nodes)
+
+    def _only(self, nodes: list[yaml.Node]) -> yaml.Node:
         if not nodes:
             raise self._refusal(
                 1, "the policy is empty", "start with apiVersion: fieldkeeper.io/v1 and kind: Policy"

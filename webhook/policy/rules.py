@@ -1,58 +1,44 @@
 """Checking and compiling one rule."""
 
 import re
+from collections.abc import Iterator
 
 from webhook.core import paths
 from webhook.core.globs import Globs
-from webhook.core.holds import HELD, RELEASE
-from webhook.core.paths import Descend, Elements, Key, Keys, Path, PathError
-from webhook.core.policy import CONTROLLERS, DEPLOYERS, OTHERS, Basis, Exists, Has, Rule, Scope, Writer
+from webhook.core.paths import Descend, Elements, Path, PathError
+from webhook.core.policy import (
+    _ANYONE,
+    CONTROLLERS,
+    DEPLOYERS,
+    OTHERS,
+    Basis,
+    Exists,
+    Has,
+    Rule,
+    Scope,
+    Writer,
+)
 from webhook.core.references import References
 from webhook.core.values import Location
+from webhook.policy._bases import rule_errors
+from webhook.policy._kept_paths import read_path, refusal
+from webhook.policy._resources import known, resource_named
+from webhook.policy._typed import dotted
 from webhook.policy.document import Document, suggest
 from webhook.policy.schema import ConditionForm, MatchForm, ReferencesForm, RuleForm, WriterForm
 
 _RESOURCE = re.compile(r"(\*|[a-z][a-z0-9-]*)(\.(\*|[a-z0-9][a-z0-9-]*))*")
 _VERSION = re.compile(r"v\d+((alpha|beta)\d+)?|core")
 _NAME = re.compile(r"[\w][\w./-]{0,126}", re.ASCII)
+_EVERYBODY = Writer(_ANYONE, members=())
 _UNREACHABLE = ("mutatingwebhookconfigurations", "validatingwebhookconfigurations")
-_GROUPS = dict.fromkeys(("deployments", "statefulsets", "daemonsets", "replicasets"), "apps") | {
-    "jobs": "batch",
-    "cronjobs": "batch",
-    "ingresses": "networking.k8s.io",
-}
-_CORE = [
-    "services",
-    "configmaps",
-    "secrets",
-    "serviceaccounts",
-    "pods",
-    "namespaces",
-    "nodes",
-    "endpoints",
-    "persistentvolumes",
-    "persistentvolumeclaims",
-    "replicationcontrollers",
-    "resourcequotas",
-    "limitranges",
-    "podtemplates",
-    "events",
-]
-
-_ONLY_WITH_HOLDS = ("hand_back", "holds", "references", "subresource", "unless")
-_ONLY_WITHOUT_HOLDS = ("on", "compare")
 
 
 def compile_path(document: Document, at: Location, text: str) -> Path | None:
     try:
-        return paths.parse(text)
+        return paths.parse(dotted(text))
     except PathError as error:
-        hint = (
-            "write it with dots, as in spec.selector"
-            if text.startswith(("/", "$", "{"))
-            else error.suggestion
-        )
-        document.complain(at, f"bad path {text!r}: {error.cause}", hint)
+        document.complain(at, f"bad path {text!r}: {error.cause}", error.suggestion)
         return None
 
 
@@ -69,12 +55,14 @@ class RuleCompiler:
         self._at = at
         self._writers = writers
         self._own_writers = own_writers
+        self._resources: list[str] = []
 
     def compile(self, form: RuleForm, name: str, mode: str, scopes: tuple[Scope, ...] = ()) -> Rule:
         if not _NAME.fullmatch(name):
             self._complain(
                 ("name",), "the name is unfit for a metric label", "use letters, digits and hyphens"
             )
+        self._resources = form.resources
         for index, resource in enumerate(form.resources):
             self._check_resource(("resources", index), resource)
         keep = [self._kept_path(index, text) for index, text in enumerate(form.keep)]
@@ -99,7 +87,7 @@ class RuleCompiler:
             scopes=(*scopes, compile_scope(form.match)) if form.match else scopes,
             together=self._together(form.together, kept) if form.together else 0,
             conditions=tuple(condition for condition in conditions if condition),
-            hand_back=form.hand_back,
+            hand_back=bool(form.hand_back),
             additions_only=form.holds == "additions",
             removals_only=form.on == "removal",
             references=self._references(form.references) if form.references else None,
@@ -107,6 +95,11 @@ class RuleCompiler:
             scale=form.subresource == "scale",
             unless_incoming=tuple(form.unless.incoming),
             unless_stored=tuple(form.unless.stored),
+            by_scale=form.hand_back == "scale",
+            only=tuple(form.holds) if isinstance(form.holds, list) else (),
+            excepted=tuple(self._excepted(form.except_)),
+            refuses=form.outage == "refuse" and basis is Basis.HOLD and not form.subresource,
+            description=form.description,
         )
 
     def _complain(self, at: Location, cause: str, suggestion: str) -> None:
@@ -115,50 +108,48 @@ class RuleCompiler:
     def _path(self, at: Location, text: str | None) -> Path | None:
         return compile_path(self._document, (*self._at, *at), text) if text else None
 
+    def _own_path(self, at: Location, text: str) -> Path | None:
+        """Read a path into the rule's own resources."""
+        path = self._path(at, text)
+        if path is None:
+            return None
+        path, doubts = read_path(path, self._resources)
+        for cause, fix in doubts:
+            self._document._remark((*self._at, *at), f"{text!r} finds nothing: {cause}", fix)
+        return path
+
     def _check_resource(self, at: Location, resource: str) -> None:
         plural, _, group = resource.partition(".")
         if not _RESOURCE.fullmatch(resource) or _VERSION.fullmatch(group.partition(".")[0]):
             hint = "write plural.group in lower case, as in deployments.apps; core kinds have no group"
         elif plural in _UNREACHABLE:
             hint = "the API server calls no webhook for webhook configurations"
-        elif not group and plural != "*" and plural not in _CORE:
-            known = [*_CORE, *(f"{name}.{group}" for name, group in _GROUPS.items())]
-            hint = suggest(plural, known)
+        elif not group and plural != "*" and plural not in known().values():
+            hint = suggest(plural, set(known().values()))
             hint = hint if hint.endswith("?") else f"add its group, as in {plural}.example.com"
         else:
             return
         self._complain(at, f"bad resource {resource!r}", hint)
 
     def _kept_path(self, index: int, text: str) -> Path | None:
-        path = self._path(("keep", index), text)
-        if path is None:
+        path = self._own_path(("keep", index), text)
+        if fault := path and refusal(path):
+            self._complain(("keep", index), f"bad path {text!r}: {fault[0]}", fault[1])
             return None
-        first, *rest = path.steps
-        if not isinstance(first, Key) or first.name in ("status", "apiVersion", "kind"):
-            cause, hint = "it is never changed, or covers what is not", "start it with spec, data or the like"
-        elif first.name == "metadata" and not (
-            len(rest) == 2
-            and rest[0] in (Key("labels"), Key("annotations"))
-            and isinstance(rest[1], Key | Keys)
-            and rest[1] not in (Key(HELD), Key(RELEASE))
-        ):
-            cause = "of metadata only single labels and annotations can be kept"
-            hint = 'write metadata.labels.* or metadata.labels["example.com/team"]'
-        else:
-            return path
-        self._complain(("keep", index), f"bad path {text!r}: {cause}", hint)
-        return None
+        return path
 
     def _resolve(self, key: str, names: list[str]) -> tuple[Writer, ...]:
-        known = [*self._writers, DEPLOYERS, *([OTHERS] if key == "of" else [])]
+        choices = [*self._writers, DEPLOYERS, *([OTHERS, _ANYONE] if key == "of" else [])]
         found: list[Writer] = []
         for index, name in enumerate(names):
-            if name not in known:
-                self._complain((key, index), f"unknown writer {name!r}", suggest(name, set(known)))
+            if name not in choices:
+                self._complain((key, index), f"unknown writer {name!r}", suggest(name, set(choices)))
             elif name == OTHERS:
                 found.append(Writer(OTHERS, deployer=True))
             elif name in self._writers:
                 found.append(self._writers[name])
+            elif name == _ANYONE:
+                found.append(_EVERYBODY)
             else:
                 found += [writer for writer in self._writers.values() if writer.deployer]
         return tuple(dict.fromkeys(found))
@@ -179,10 +170,6 @@ class RuleCompiler:
                     f"writer {writer.name!r} has only fieldManagers, which anyone can claim",
                     "give it users, or role: deployer if it is one",
                 )
-            if writer.name == CONTROLLERS:
-                self._complain(
-                    ("of",), f"{CONTROLLERS!r} would let any service account hold fields", "name one"
-                )
         if against and set(against) <= set(of):
             self._complain(("against",), "of and against are the same", "to pin a value, leave out `of`")
         if len({writer.deployer for writer in of}) > 1:
@@ -190,33 +177,37 @@ class RuleCompiler:
         return Basis.OWNER if any(writer.deployer for writer in of) else Basis.HOLD
 
     def _check_options(self, form: RuleForm, basis: Basis) -> None:
-        holding = basis is Basis.HOLD
-        misplaced = [
-            key
-            for key in (_ONLY_WITHOUT_HOLDS if holding else _ONLY_WITH_HOLDS)
-            if key in form.model_fields_set
-        ]
-        if not holding and form.until == "released":
-            misplaced.append("until")
-        for key in misplaced:
-            alias = RuleForm.model_fields[key].alias or key
-            where = "does not apply" if holding else "applies only"
-            self._complain((alias,), f"{alias} {where} where `of` is a controller", "remove it")
+        for remark in rule_errors(form, basis):
+            self._complain(*remark)
         if form.hand_back and not any(condition.exists for condition in form.while_):
             self._complain(("handBack",), "nothing would end the hold", "add a while condition with exists")
-        if form.hand_back and (form.together or any("*" in name for name in form.resources)):
-            self._complain(
-                ("handBack",), "it needs named resources and single fields", "remove together and *"
-            )
-        if form.subresource and form.keep != ["spec.replicas"]:
+        if form.hand_back and any("*" in name for name in form.resources):
+            self._complain(("handBack",), "it needs named resources", "remove the *")
+        if (form.subresource or form.hand_back == "scale") and [*map(dotted, form.keep)] != ["spec.replicas"]:
             self._complain(("keep",), "/scale reaches only spec.replicas", "keep that path alone")
+        if form.subresource and {CONTROLLERS, _ANYONE}.intersection(form.of) - {*self._own_writers}:
+            self._complain(
+                ("subresource",), "it needs a named controller", "remove it: /scale is seen anyway"
+            )
         if form.subresource and (form.until != "released" or not form.while_):
             self._complain(
                 ("subresource",), "/scale leaves no hold", "add until: released and a while condition"
             )
 
+    def _excepted(self, exceptions: dict[str, list[str]]) -> Iterator[tuple[Globs, str]]:
+        for resource, texts in exceptions.items():
+            self._check_resource(("except", resource), resource_named(resource))
+            for index, text in enumerate(texts):
+                path = self._path(("except", resource, index), text)
+                if path and len(path.leading_keys) < len(path.steps):
+                    self._complain(
+                        ("except", resource, index), f"{text!r} has a list or a *", "write keys only"
+                    )
+                elif path:
+                    yield Globs([resource_named(resource)]), path.leading_addresses[-1]
+
     def _together(self, text: str, kept: tuple[Path, ...]) -> int:
-        prefix = self._path(("together",), text)
+        prefix = self._own_path(("together",), text)
         depth = len(prefix.steps) if prefix else 0
         for path in kept if prefix else ():
             rest = path.steps[depth:]
@@ -231,8 +222,10 @@ class RuleCompiler:
         return depth
 
     def _condition(self, at: Location, form: ConditionForm) -> Has | Exists | None:
-        if form.has and not (form.exists or form.name or form.kind or form.namespace):
-            path = self._path((*at, "has"), form.has)
+        if form.has and not (
+            form.exists or form.name or form.kind or form.namespace or form.as_ or form.lingers
+        ):
+            path = self._own_path((*at, "has"), form.has)
             return Has(path) if path else None
         if form.has or not form.exists or not form.name or "*" in form.exists:
             self._complain(
@@ -242,7 +235,17 @@ class RuleCompiler:
         self._check_resource((*at, "exists"), form.exists)
         names = [self._path((*at, "name", index), text) for index, text in enumerate(form.name)]
         kind, namespace = self._path((*at, "kind"), form.kind), self._path((*at, "namespace"), form.namespace)
-        return Exists(form.exists, tuple(name for name in names if name), kind, namespace)
+        patterns = all(
+            text.lower().removesuffix("[*]").endswith(("pattern", "patterns")) for text in form.name
+        )
+        return Exists(
+            form.exists,
+            tuple(name for name in names if name),
+            kind,
+            namespace,
+            form.as_ or ("pattern" if patterns else "name"),
+            self._path((*at, "lingers"), form.lingers),
+        )
 
     def _references(self, form: ReferencesForm) -> References:
         for index, resource in enumerate(form.targets):

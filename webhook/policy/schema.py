@@ -1,18 +1,52 @@
 """The form of a policy document. The descriptions end up in its JSON Schema."""
 
+from collections.abc import Callable
 from typing import Annotated, Any, Literal
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, model_validator
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    ValidationError,
+    WrapValidator,
+    model_validator,
+)
 from pydantic.alias_generators import to_camel
 
 from webhook.core.values import Json, Location, lookup
+from webhook.policy._resources import resource_named
+from webhook.policy._typed import users
 from webhook.policy.document import Document, suggest
 
 DEFAULT_PRESETS = ("ack", "flagger", "kapp")
+_HEAD = {"apiVersion": "fieldkeeper.io/v1", "kind": "Policy"}
 
 
 def _listed(value: Json) -> Json:
     return value if isinstance(value, list) else [value]
+
+
+def _separated(value: Json) -> Json:
+    """For names that can have no comma: `shop, blog` is two."""
+    parts = [
+        each.replace(",", " ").split() or [each] if isinstance(each, str) else [each]
+        for each in _listed(value)
+    ]
+    return [part for each in parts for part in each]
+
+
+def _comma_separated(value: Json) -> Json:
+    parts = [
+        each.split(",") if isinstance(each, str) and each.strip(", ") else [each] for each in _listed(value)
+    ]
+    return [
+        part.strip() if isinstance(part, str) else part
+        for each in parts
+        for part in each
+        if part != "" or len(each) == 1
+    ]
 
 
 def _text(value: Json) -> Json:
@@ -20,8 +54,25 @@ def _text(value: Json) -> Json:
     return str(value).lower() if isinstance(value, int) else value
 
 
+def _one_fault(choices: str) -> WrapValidator:
+    """Pydantic reports a fault for each member of a union."""
+
+    def validate(value: Json, handler: Callable[[Json], Json]) -> Json:
+        try:
+            return handler(value)
+        except ValidationError:
+            raise ValueError(choices) from None
+
+    return WrapValidator(validate)
+
+
 Text = Annotated[str, BeforeValidator(_text), Field(min_length=1)]
 Texts = Annotated[list[Text], BeforeValidator(_listed, json_schema_input_type=str | list[str])]
+_Words = Annotated[list[Text], BeforeValidator(_separated, json_schema_input_type=str | list[str])]
+_Names = Annotated[list[Text], BeforeValidator(_comma_separated, json_schema_input_type=str | list[str])]
+_Resources = Annotated[_Words, AfterValidator(lambda names: [*map(resource_named, names)])]
+_Users = Annotated[Texts, AfterValidator(users)]
+_Outage = Literal["pass", "refuse"]
 Mode = Literal["enforce", "audit"]
 Action = Literal["keep", "warn", "deny"]
 
@@ -48,7 +99,7 @@ class WriterForm(_Form):
         default=None,
         description="Deployers are part of `gitops`. Default: controller if it has users or groups.",
     )
-    users: Texts = Field(default=[], description="Authenticated user names; * matches any text.")
+    users: _Users = Field(default=[], description="Authenticated user names; * matches any text.")
     groups: Texts = Field(default=[], description="Authenticated groups.")
     field_managers: Texts = Field(
         default=[], description="Identify a deployer; for a controller they are evidence only."
@@ -63,20 +114,21 @@ class WriterForm(_Form):
         default=None, description="Where a deployer records its manifest as JSON."
     )
     marks: Texts = Field(default=[], description="Paths that a deployer with no field manager always sends.")
+    forces: bool = Field(default=False, description="The deployer forces each server-side apply.")
 
 
 class MatchForm(_Form):
-    namespaces: Texts = []
-    exclude_namespaces: Texts = []
-    names: Texts = []
-    labels: dict[str, Texts] = Field(
+    namespaces: _Words = []
+    exclude_namespaces: _Words = []
+    names: _Names = []
+    labels: dict[str, _Words] = Field(
         default={}, description='Each label must have one of its values; "*" is any.'
     )
 
 
 class ConditionForm(_Form):
     has: Text | None = Field(default=None, description="A path that the object itself must have.")
-    exists: Text | None = Field(
+    exists: Annotated[Text, AfterValidator(resource_named)] | None = Field(
         default=None, description="A resource, one of whose objects must name this object."
     )
     name: Texts = Field(
@@ -86,6 +138,13 @@ class ConditionForm(_Form):
     namespace: Text | None = Field(
         default=None, description="Where it has this object's namespace; default: its own."
     )
+    as_: Literal["name", "pattern", "name.namespace", "any"] | None = Field(
+        default=None, alias="as", description="How the values at `name` name this object."
+    )
+    lingers: Text | None = Field(
+        default=None,
+        description="Where that object has a name that keeps a hold once it no longer names this object.",
+    )
 
 
 class ReferencesForm(_Form):
@@ -94,7 +153,7 @@ class ReferencesForm(_Form):
     name: Text = "from.name"
     namespace: Text = "from.namespace"
     store: Literal["value", "reference"] = "value"
-    targets: Texts = Field(default=[], description="Resources that references can point at.")
+    targets: _Resources = Field(default=[], description="Resources that references can point at.")
 
 
 class UnlessForm(_Form):
@@ -104,10 +163,13 @@ class UnlessForm(_Form):
 
 class RuleForm(_Form):
     name: Text
-    resources: Texts = Field(min_length=1, description="plural.group; core kinds have no group.")
+    description: str = Field(default="", description="Why the rule is there; `explain` shows it.")
+    resources: _Resources = Field(min_length=1, description="plural.group, a Kind or a short name.")
     keep: Texts = Field(min_length=1, description="Paths. What stands at a path's end is one unit.")
-    of: Texts = Field(default=[], description="Whose fields to keep. Without it, the stored value is pinned.")
-    against: Texts = Field(default=["gitops"], min_length=1, description="Whose writes to correct.")
+    of: _Names = Field(
+        default=[], description="Whose fields to keep. Without it, the stored value is pinned."
+    )
+    against: _Names = Field(default=["gitops"], min_length=1, description="Whose writes to correct.")
     until: Literal["changed", "released"] = "changed"
     mode: Mode | None = None
     action: Action = "keep"
@@ -121,9 +183,17 @@ class RuleForm(_Form):
     ] = Field(
         default=[], alias="while", description="The rule holds while any of these is true or not known."
     )
-    hand_back: bool = Field(default=False, description="When `while` fails, write the deployer's value back.")
-    holds: Literal["any", "additions"] = Field(
-        default="any", description="Which controller writes make a hold."
+    hand_back: Annotated[bool | Literal["scale"], _one_fault("true, false or scale")] = Field(
+        default=False, description="When the hold ends, write the deployer's value back; `scale`: by /scale."
+    )
+    holds: Annotated[
+        Literal["any", "additions"] | Annotated[list[Any], Field(min_length=1)],
+        _one_fault("any, additions or a list of values"),
+    ] = Field(
+        default="any", description="Which controller writes make a hold; a list: those of these values."
+    )
+    except_: dict[str, Texts] = Field(
+        default={}, alias="except", description="For each resource, paths that `keep` leaves out."
     )
     on: Literal["any", "removal"] = Field(
         default="any", description="Which writes a rule without holds acts on."
@@ -134,6 +204,9 @@ class RuleForm(_Form):
         default=None, description="The controller writes through /scale."
     )
     unless: UnlessForm = UnlessForm()
+    outage: _Outage = Field(
+        default="pass", description="refuse: while no replica answers, a deployer cannot change a held field."
+    )
 
 
 class PresetForm(_Form):
@@ -141,6 +214,19 @@ class PresetForm(_Form):
     mode: Mode | None = None
     action: Action | None = Field(default=None, description="For the preset's rules that pin a value.")
     match: MatchForm | None = None
+    outage: _Outage | None = Field(default=None, description="For the preset's rules that make holds.")
+    service_account: _Words = Field(default=[], description="NAMESPACE/NAME of the preset's controller.")
+    user: _Users = Field(default=[], description="The controller's user, if that is no service account.")
+
+
+class _SelfServiceForm(_Form):
+    model_config = ConfigDict(title="SelfServiceForm")
+
+    resources: _Resources = Field(
+        min_length=1, description="On which the annotation fieldkeeper.io/keep counts."
+    )
+    match: MatchForm | None = None
+    mode: Mode | None = None
 
 
 def _named(value: Json) -> Json:
@@ -159,12 +245,14 @@ class PolicyForm(_Form):
     ]
     writers: dict[str, WriterForm] = {}
     rules: list[RuleForm] = []
+    self_service: _SelfServiceForm | None = None
 
 
 _FORMS: dict[str, type[_Form]] = {
     "presets": PresetForm,
     "writers": WriterForm,
     "rules": RuleForm,
+    "selfService": _SelfServiceForm,
     "match": MatchForm,
     "while": ConditionForm,
     "references": ReferencesForm,
@@ -203,6 +291,8 @@ def _explain(kind: str, at: Location, found: Json, data: Json) -> tuple[str, str
     if kind == "literal_error":
         choices = found["ctx"]["expected"].split("'")[1::2]
         return f"{key} cannot be {found['input']!r}", suggest(str(found["input"]), choices)
+    if kind == "value_error":
+        return f"{key} cannot be {found['input']!r}", f"write {found['ctx']['error']}"
     if kind in ("too_short", "string_too_short"):
         return f"{key!r} is empty", "give it a value"
     expected = _TYPES.get(kind, "a mapping of keys to values")

@@ -7,11 +7,17 @@ writers:
   flux:
     role: deployer
     fieldManagers: [kustomize-controller, helm-controller]
+    forces: true
   argocd:
     role: deployer
-    fieldManagers: [argocd-controller]
-    # Replace=true is a PUT that names no field manager.
-    users: ["system:serviceaccount:argocd:argocd-application-controller"]
+    # Replace=true is a PUT that names no field manager, and shows as the second. One that only removes shows
+    # as neither.
+    fieldManagers: [argocd-controller, argocd-application-controller]
+    forces: true
+    users:
+      - system:serviceaccount:argocd:argocd-application-controller
+      - system:serviceaccount:kube-system:argocd-manager
+      - system:serviceaccount:openshift-gitops:openshift-gitops-argocd-application-controller
     manifestAnnotation: kubectl.kubernetes.io/last-applied-configuration
   applicationset:
     role: deployer
@@ -40,37 +46,39 @@ writers:
     manifestAnnotation: kubectl.kubernetes.io/last-applied-configuration
 
   # Controllers go by user, and never in just any namespace: a tenant can name an account as it likes.
+  # A chart puts its release's name before the account's.
   ack:
     role: controller
     users:
       - system:serviceaccount:ack-system:ack-*
+      - system:serviceaccount:ack-system:*-chart-sa  # CDK's EKS Blueprints
       - system:serviceaccount:kube-system:ack-*-controller
     fieldManagers: [controller]
   flagger:
     role: controller
     users:
-      - system:serviceaccount:flagger-system:flagger
-      - system:serviceaccount:flagger:flagger
-      - system:serviceaccount:apisix:flagger
-      - system:serviceaccount:appmesh-system:flagger
-      - system:serviceaccount:gloo-system:flagger
-      - system:serviceaccount:ingress-nginx:flagger
-      - system:serviceaccount:istio-system:flagger
-      - system:serviceaccount:kong-mesh-system:flagger
-      - system:serviceaccount:kube-system:flagger
-      - system:serviceaccount:kuma-system:flagger
-      - system:serviceaccount:linkerd:flagger
-      - system:serviceaccount:osm-system:flagger
-      - system:serviceaccount:projectcontour:flagger
-      - system:serviceaccount:traefik:flagger
+      - system:serviceaccount:flagger-system:*flagger
+      - system:serviceaccount:flagger:*flagger
+      - system:serviceaccount:apisix:*flagger
+      - system:serviceaccount:appmesh-system:*flagger
+      - system:serviceaccount:gloo-system:*flagger
+      - system:serviceaccount:ingress-nginx:*flagger
+      - system:serviceaccount:istio-system:*flagger
+      - system:serviceaccount:kong-mesh-system:*flagger
+      - system:serviceaccount:kube-system:*flagger
+      - system:serviceaccount:kuma-system:*flagger
+      - system:serviceaccount:linkerd:*flagger
+      - system:serviceaccount:osm-system:*flagger
+      - system:serviceaccount:projectcontour:*flagger
+      - system:serviceaccount:traefik:*flagger
     fieldManagers: [flagger]
     ownerKinds: [Canary.flagger.app]
   argo-rollouts:
     role: controller
     users:
-      - system:serviceaccount:argo-rollouts:argo-rollouts
-      - system:serviceaccount:argocd:argo-rollouts
-      - system:serviceaccount:argo:argo-rollouts
+      - system:serviceaccount:argo-rollouts:*argo-rollouts
+      - system:serviceaccount:argocd:*argo-rollouts
+      - system:serviceaccount:argo:*argo-rollouts
     fieldManagers: [rollouts-controller]
   cainjector:
     role: controller
@@ -80,8 +88,11 @@ writers:
     fieldManagers: [cert-manager-cainjector, cainjector]
   hpa:
     role: controller
-    users: ["system:serviceaccount:kube-system:horizontal-pod-autoscaler", "system:kube-controller-manager"]
-    fieldManagers: [kube-controller-manager]
+    users:
+      - system:serviceaccount:kube-system:horizontal-pod-autoscaler
+      - system:kube-controller-manager
+      - system:vpa-recommender  # GKE
+    fieldManagers: [kube-controller-manager, vpa-recommender, k3s]
   image-updater:
     role: controller
     users:
@@ -106,7 +117,7 @@ writers:
     users: ["system:serviceaccount:skiperator-system:skiperator"]
     fieldManagers: [skiperator]
 
-  # Every controller in the policy, and these users unless they write as a deployer or with kubectl.
+  # Every controller in the policy, and these users unless they write as a deployer or with a person's tool.
   controllers:
     role: controller
-    users: ["system:serviceaccount:*", "system:kube-controller-manager"]
+    users: ["system:serviceaccount:*", "system:controller:*", "system:*-controller*"]

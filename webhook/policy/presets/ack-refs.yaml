@@ -7,6 +7,7 @@ rules:
   - name: spec
     resources: ["*.services.k8s.aws"]
     keep: ["spec.**", "spec.**[*]"]
+    except: {rules.elbv2.services.k8s.aws: spec.conditions}
     of: ack
     against: gitops
     # ACK patches with no precondition, so a changed scalar may be an old value that arrives late.
@@ -15,3 +16,11 @@ rules:
       suffix: Ref
       valueSuffixes: [ARN, ID, Name]
       store: reference
+      targets: ["*.services.k8s.aws"]
+
+  # AWS returns each condition in two forms, and refuses a request that has both.
+  - name: conditions
+    resources: [rules.elbv2.services.k8s.aws]
+    keep: [spec.conditions]
+    of: gitops
+    against: ack

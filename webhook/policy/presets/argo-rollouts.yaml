@@ -11,6 +11,12 @@ rules:
       - metadata.annotations["argo-rollouts.argoproj.io/managed-by-rollouts"]
     of: argo-rollouts
     against: gitops
+    while:
+      - {exists: &rollouts rollouts.argoproj.io, name: spec.strategy.blueGreen.activeService}
+      - {exists: *rollouts, name: spec.strategy.blueGreen.previewService}
+      - {exists: *rollouts, name: spec.strategy.canary.stableService}
+      - {exists: *rollouts, name: spec.strategy.canary.canaryService}
+      - {exists: *rollouts, name: spec.strategy.canary.pingPong.*}
 
   - name: destination-rule
     resources: [destinationrules.networking.istio.io]
@@ -19,14 +25,20 @@ rules:
       - metadata.annotations["argo-rollouts.argoproj.io/managed-by-rollouts"]
     of: argo-rollouts
     against: gitops
+    while: {exists: *rollouts, name: spec.strategy.canary.trafficRouting.istio.destinationRule.name}
 
   # One route's weights are one unit, so that their total stays valid.
+  # A Rollout that is deleted leaves them as they are, with traffic for a canary that has no pods.
   - name: istio-http
     resources: [virtualservices.networking.istio.io]
     keep: ["spec.http[name].route[destination.host,destination.subset,destination.port.number].weight"]
     together: spec.http[name]
     of: argo-rollouts
     against: gitops
+    handBack: true
+    while: &virtual-service
+      - {exists: *rollouts, name: spec.strategy.canary.trafficRouting.istio.virtualService.name, as: name.namespace}
+      - {exists: *rollouts, name: "spec.strategy.canary.trafficRouting.istio.virtualServices[*].name", as: name.namespace}
 
   - name: istio-tls
     resources: [virtualservices.networking.istio.io]
@@ -34,6 +46,8 @@ rules:
     together: spec.tls[*]
     of: argo-rollouts
     against: gitops
+    handBack: true
+    while: *virtual-service
 
   - name: istio-tcp
     resources: [virtualservices.networking.istio.io]
@@ -41,6 +55,8 @@ rules:
     together: spec.tcp[*]
     of: argo-rollouts
     against: gitops
+    handBack: true
+    while: *virtual-service
 
   - name: gateway
     resources: &routes
@@ -52,12 +68,26 @@ rules:
     together: spec.rules[name]
     of: argo-rollouts
     against: gitops
+    handBack: true
+    # The plugin names routes one by one (httpRoute), in lists (httpRoutes), or by labels (httpRouteSelector).
+    while: &route
+      - exists: *rollouts
+        name: spec.strategy.canary.trafficRouting.plugins.*["*Route"]
+        namespace: &route-namespace spec.strategy.canary.trafficRouting.plugins["argoproj-labs/gatewayAPI"].namespace
+      - exists: *rollouts
+        name: spec.strategy.canary.trafficRouting.plugins.*["*Routes"][*].name
+        namespace: *route-namespace
+      - exists: *rollouts
+        name: spec.strategy.canary.trafficRouting.plugins.*["*RouteSelector"]
+        namespace: *route-namespace
+        as: any
 
   - name: gateway-label
     resources: *routes
     keep: ['metadata.labels["rollouts.argoproj.io/gatewayapi-canary"]']
     of: argo-rollouts
     against: gitops
+    while: *route
 
   - name: traefik
     resources: [traefikservices.traefik.io, traefikservices.traefik.containo.us]
@@ -65,6 +95,8 @@ rules:
     together: spec.weighted
     of: argo-rollouts
     against: gitops
+    handBack: true
+    while: {exists: *rollouts, name: spec.strategy.canary.trafficRouting.traefik.weightedTraefikServiceName}
 
   - name: alb
     resources: [ingresses.networking.k8s.io]
@@ -73,3 +105,6 @@ rules:
       - metadata.annotations["rollouts.argoproj.io/managed-alb-*"]
     of: argo-rollouts
     against: gitops
+    while:
+      - {exists: *rollouts, name: spec.strategy.canary.trafficRouting.alb.ingress}
+      - {exists: *rollouts, name: "spec.strategy.canary.trafficRouting.alb.ingresses[*]"}

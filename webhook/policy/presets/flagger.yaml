@@ -11,9 +11,11 @@ rules:
     against: gitops
     until: released
     handBack: true
-    while: &canary
+    # When a Canary takes another Service, its target stays at 0, and Git's selector would find no pod.
+    while:
       exists: canaries.flagger.app
       name: [spec.service.name, spec.targetRef.name]
+      lingers: spec.targetRef.name
 
   # Flagger labels a Service with the first of these keys that the target's selector has.
   - name: label
@@ -25,7 +27,10 @@ rules:
     of: flagger
     against: gitops
     until: released
-    while: *canary
+    handBack: true
+    while: &canary
+      exists: canaries.flagger.app
+      name: [spec.service.name, spec.targetRef.name]
 
   - name: ports-and-markers
     resources: [services]
@@ -35,13 +40,17 @@ rules:
       - metadata.annotations["helm.toolkit.fluxcd.io/driftDetection"]
     of: flagger
     against: gitops
+    handBack: true
     while: *canary
 
+  # Flagger promotes the count that it finds on the target, so a rollout must start with Git's.
   - name: replicas
     resources: [deployments.apps]
     keep: [spec.replicas]
     of: flagger
     against: gitops
+    holds: [0]
+    handBack: scale
     while:
       exists: canaries.flagger.app
       name: spec.targetRef.name
@@ -50,5 +59,12 @@ rules:
   - name: deployer-metadata
     resources: [services]
     keep: [metadata.labels.*, metadata.annotations.*]
+    of: gitops
+    against: flagger
+
+  # Flagger adds its finalizer with a PUT of the whole Canary, which respells lists and so takes them over.
+  - name: canary
+    resources: [canaries.flagger.app]
+    keep: ["spec.**"]
     of: gitops
     against: flagger

@@ -1,6 +1,6 @@
 apiVersion: fieldkeeper.io/v1
 kind: Policy
-description: The Helm parameters and Kustomize images that Argo CD Image Updater writes on an Application.
+description: The Helm parameters, Kustomize images and plugin variables that Argo CD Image Updater writes on an Application.
 presets: []
 rules:
   - name: images
@@ -8,6 +8,8 @@ rules:
     keep:
       - spec.source.helm.parameters[name]
       - spec.source.kustomize.images[@image]
+      - spec.source.plugin.env[name]
+      - spec.sources[repoURL,path,chart,ref,name,helm.releaseName].plugin.env[name]
       - spec.sources[repoURL,path,chart,ref,name,helm.releaseName].helm.parameters[name]
       - spec.sources[repoURL,path,chart,ref,name,helm.releaseName].kustomize.images[@image]
     of: image-updater
@@ -17,4 +19,5 @@ rules:
       - has: metadata.annotations["argocd-image-updater.argoproj.io/*"]
       - exists: imageupdaters.argocd-image-updater.argoproj.io
         name: spec.applicationRefs[*].namePattern
+        as: pattern
         namespace: spec.namespace

@@ -15,11 +15,15 @@ rules:
     against: skiperator
     on: removal
 
-  # skiperator always sends ClusterIP, which has no node ports. A load balancer must not outlive its limits.
+  # skiperator always sends ClusterIP, which has no node ports or external name.
+  # A load balancer must not outlive its limits.
   - name: type
     resources: [services]
     keep:
       - spec.type
+      - spec.externalName
+      - spec.externalIPs
+      - spec.healthCheckNodePort
       - spec.externalTrafficPolicy
       - spec.allocateLoadBalancerNodePorts
       - spec.loadBalancerClass
