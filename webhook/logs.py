@@ -1,13 +1,14 @@
 """Structured logs: one JSON object per line on standard error. Messages are constant; the rest is fields."""
 
+import atexit
 import logging
-import os
 import time
 import traceback
-from contextlib import suppress
 from functools import lru_cache
 
 import orjson
+
+from webhook._outlet import Outlet
 
 LEVELS = {"debug": logging.DEBUG, "info": logging.INFO, "warning": logging.WARNING, "error": logging.ERROR}
 
@@ -35,11 +36,19 @@ def enabled(level: str) -> bool:
 def log(level: str, message: str, **fields: object) -> None:
     """Write directly: the logging module would cost about as much as a whole merge."""
     if LEVELS[level] >= _threshold:
-        now = time.time()
-        stamp = f"{_second(int(now))}.{int(now % 1 * 1000):03d}Z"
-        line = orjson.dumps({"time": stamp, "level": level, "message": message, **fields}, default=str)
-        with suppress(OSError):  # A full disk or a closed pipe must not fail a review.
-            os.write(2, line + b"\n")
+        _outlet.write(_line(level, message, fields))
+
+
+def _line(level: str, message: str, fields: dict[str, object]) -> bytes:
+    now = time.time()
+    stamp = f"{_second(int(now))}.{int(now % 1 * 1000):03d}Z"
+    line = {"time": stamp, "level": level, "message": message, **fields}
+    return orjson.dumps(line, default=str, option=orjson.OPT_APPEND_NEWLINE)
+
+
+_outlet = Outlet(2, lambda count: _line("error", "log lines were dropped", {"count": count}))
+_flush = _outlet.flush
+atexit.register(_flush)
 
 
 @lru_cache(maxsize=1)

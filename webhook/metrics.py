@@ -28,6 +28,7 @@ UNKNOWN = Counter(
 )
 ERRORS = Counter("fieldkeeper_errors", "Errors, none of which refuses a write.", ["kind"])
 EVENTS_DROPPED = Counter("fieldkeeper_events_dropped", "Events left out by the rate limit.")
+_LOG_LINES_DROPPED = Counter("fieldkeeper_log_lines_dropped", "Log lines that standard error did not take.")
 POLICY_STATE = Gauge("fieldkeeper_policy_state", "1 for the state that the policy is in.", ["state"])
 CERTIFICATE_EXPIRY = Gauge(
     "fieldkeeper_certificate_expiry_timestamp_seconds", "When a certificate in use expires.", ["certificate"]
@@ -35,7 +36,19 @@ CERTIFICATE_EXPIRY = Gauge(
 REGISTRATION_CURRENT = Gauge(
     "fieldkeeper_registration_current", "0 while the webhook configuration is not as it should be."
 )
-WATCH_UP = Gauge("fieldkeeper_watch_up", "1 while a watch is synced and connected.", ["resource"])
+WATCH_UP = Gauge(
+    "fieldkeeper_watch_up",
+    "1 while a watch is synced and connected, or knows that its resource is gone.",
+    ["resource"],
+)
+_REACHABLE = Gauge(
+    "fieldkeeper_reachable", "1 if the API server called the webhook for the last probe.", ["entry"]
+)
+_UNKNOWN_USERS = Counter(
+    "fieldkeeper_unknown_user_writes",
+    "Writes with a controller's field manager by an unknown user.",
+    ["writer"],
+)
 
 REGISTRATION_CURRENT.set(1)
 for _kind in ("request", "review", "policy", "certificate", "registration", "watch", "event", "hand-back"):

@@ -4,8 +4,8 @@ The `kubernetes` package supplies credentials, their renewal and the connection 
 left unimported: they would double the server's memory, and drop fields that they do not know.
 """
 
-import logging
 import os
+import ssl
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -15,8 +15,9 @@ import orjson
 import urllib3
 from kubernetes.client import Configuration
 from kubernetes.client.rest import RESTClientObject
-from kubernetes.config import kube_config
+from kubernetes.config.config_exception import ConfigException
 from kubernetes.config.incluster_config import InClusterConfigLoader
+from urllib3.util import create_urllib3_context
 
 from webhook import __version__
 from webhook.background import Expected
@@ -29,10 +30,25 @@ JSON_PATCH = "application/json-patch+json"
 _JSON = "application/json"
 _METADATA = _JSON + ";as=PartialObjectMetadata{};g=meta.k8s.io;v=v1," + _JSON
 _PAGE = 200
+_LATE_SECONDS = 5
+"""How late a busy API server may end a watch."""
+
+
+class _Throttled(urllib3.Retry):
+    RETRY_AFTER_STATUS_CODES = frozenset([429])
+
+
+_THROTTLED = _Throttled(
+    total=10, connect=False, read=False, other=0, allowed_methods=None, raise_on_status=False
+)
+"""As kubectl does: wait for as long as a 429 says, up to ten times. Such a request has had no effect."""
 
 
 class ApiError(Expected):
     """`status` is the HTTP code, or 0 if there was no answer."""
+
+    _fields: tuple[str, ...] = ()
+    """The paths that the API server found fault with. Unlike the message, they quote no value."""
 
     def __init__(self, status: int, message: str) -> None:
         super().__init__(message)
@@ -57,30 +73,38 @@ class Client:
         self.timeout = 15.0
         self._configuration = configuration
         self._pool = RESTClientObject(configuration).pool_manager
+        self._pool.connection_pool_kw["ssl_context"] = _trust(configuration)
+        self._impersonation: list[tuple[str, str]] = []
+        self._caution: str | None = None
+        """What the user should be told once."""
+        if not configuration.verify_ssl:
+            urllib3.disable_warnings(urllib3.exceptions.InsecureRequestWarning)
+            self._caution = "insecure-skip-tls-verify is set, so the API server's certificate is not checked"
 
     @classmethod
     def from_kubeconfig(cls, path: str | None = None, context: str | None = None) -> "Client":
         """Without a path, follow KUBECONFIG as kubectl does."""
+        from webhook.cluster._kubeconfig import load  # It brings an OAuth client, which no pod needs.
+
         path = os.path.expanduser(path or os.environ.get("KUBECONFIG") or "~/.kube/config")
         configuration = Configuration()
         try:
-            loader = _loader(path, context)
-            with _logged_errors_raised():
-                loader.load_and_set(configuration)
-            namespace = loader.current_context["context"].get("namespace")
+            namespace, impersonation = load(path, context, configuration)
         except Exception as error:  # The loader lets all kinds of errors out; a YAML one quotes the file.
-            known = isinstance(error, kube_config.ConfigException | OSError)
+            known = isinstance(error, ConfigException | OSError)
             raise ApiError(
                 0, f"cannot use kubeconfig {path}: {error if known else 'it is malformed'}"
             ) from None
-        return cls(configuration, namespace or "default")
+        client = cls(configuration, namespace or "default")
+        client._impersonation = impersonation
+        return client
 
     @classmethod
     def in_pod(cls, directory: str) -> "Client":
         configuration = Configuration()
         try:
             InClusterConfigLoader(f"{directory}/token", f"{directory}/ca.crt").load_and_set(configuration)
-        except kube_config.ConfigException as error:
+        except ConfigException as error:
             raise ApiError(0, f"cannot use the service account in {directory}: {error}") from None
         namespace = Path(directory, "namespace")
         return cls(configuration, namespace.read_text().strip() if namespace.exists() else "default")
@@ -106,6 +130,13 @@ class Client:
     def patch(self, path: str, body: Json, kind: str = MERGE_PATCH, **query: object) -> Json:
         return self._call("PATCH", path, {"fieldManager": MANAGER} | query, body, content_type=kind)
 
+    def _try_update(self, path: str, body: bytes, manager: str, seconds: float) -> None:
+        """Update as a dry run. The API server gives up after `seconds` too."""
+        query: dict[str, object] = {"dryRun": "All", "fieldManager": manager, "timeout": f"{seconds:.3f}s"}
+        accept = _METADATA.format("")
+        with self._open("PUT", path, query, orjson.Fragment(body), accept, _JSON, seconds, False) as response:
+            response.drain_conn()
+
     def pages(self, path: str, metadata_only: bool = False, **query: object) -> Iterator[Json]:
         """List in pages, so that a large collection is never in memory at once."""
         accept = _METADATA.format("List") if metadata_only else _JSON
@@ -126,7 +157,8 @@ class Client:
         """Yield events until the server ends the watch after `seconds`. Silence past that is an error."""
         query = query | {"watch": "true", "allowWatchBookmarks": "true", "timeoutSeconds": seconds}
         accept = _METADATA.format("") if metadata_only else _JSON
-        with self._open("GET", path, query, None, accept, _JSON, seconds * 1.2) as response:
+        wait = seconds + min(self.timeout, _LATE_SECONDS)
+        with self._open("GET", path, query, None, accept, _JSON, wait) as response:
             for line in response:
                 event = orjson.loads(line)
                 if event["type"] == "ERROR":
@@ -155,8 +187,10 @@ class Client:
         accept: str,
         kind: str,
         wait: float,
+        patient: bool = True,
     ) -> Iterator[urllib3.BaseHTTPResponse]:
-        headers = {"Accept": accept, "Content-Type": kind, "User-Agent": f"fieldkeeper/{__version__}"}
+        headers = urllib3.HTTPHeaderDict(self._impersonation)
+        headers.update({"Accept": accept, "Content-Type": kind, "User-Agent": f"fieldkeeper/{__version__}"})
         for setting in self._configuration.auth_settings().values():
             headers[setting["key"]] = setting["value"].strip()
         given = urlencode({key: value for key, value in query.items() if value is not None})
@@ -167,13 +201,14 @@ class Client:
                 f"{host}{path}?{given}",
                 body=None if body is None else orjson.dumps(body),
                 headers=headers,
-                timeout=urllib3.Timeout(connect=5, read=wait),
-                retries=False,
+                timeout=urllib3.Timeout(connect=min(wait, 5), read=wait),
+                retries=_THROTTLED if patient else False,
+                redirect=False,
                 preload_content=False,
             )
             try:
                 if response.status >= 300:
-                    raise ApiError(response.status, _message(response))
+                    raise _refusal(response)
                 yield response
             finally:
                 response.close()
@@ -184,43 +219,24 @@ class Client:
             raise ApiError(0, f"{host} did not answer in JSON") from None
 
 
-def _loader(paths: str, context: str | None) -> Json:
-    """Unlike kubectl, the package takes the last file's current context, and refuses an empty file."""
-    merger = kube_config.KubeConfigMerger("")
-    for path in filter(os.path.exists, map(os.path.expanduser, paths.split(os.pathsep))):
-        with suppress(kube_config.ConfigException):
-            merger.load_config(path)
-    if merger.config is None:
-        raise kube_config.ConfigException("it is missing or empty")
-    named = [context, *(each.get("current-context") for each in merger.config_files.values())]
-    if not (context := next(filter(None, named), None)):
-        raise kube_config.ConfigException("it has no current context; give --context")
-    if all(each["name"] != context for each in merger.config.value["contexts"]):
-        raise kube_config.ConfigException(f"it has no context {context!r}")
-    return kube_config.KubeConfigLoader(merger.config, active_context=context, config_base_path=None)
+def _trust(configuration: Json) -> ssl.SSLContext:
+    """Go takes a CA that lacks key identifiers or a key usage. From 3.13 on, Python by default does not."""
+    required = ssl.CERT_REQUIRED if configuration.verify_ssl else ssl.CERT_NONE
+    context = create_urllib3_context(cert_reqs=required, verify_flags=ssl.VERIFY_X509_PARTIAL_CHAIN)
+    if not (configuration.ssl_ca_cert or configuration.ca_cert_data):
+        context.load_default_certs()
+    return context
 
 
-@contextmanager
-def _logged_errors_raised() -> Iterator[None]:
-    """When a credential plugin fails, the package only logs that, and goes on with no credentials."""
-
-    def refuse(record: logging.LogRecord) -> bool:
-        if record.levelno >= logging.ERROR and record.module == "kube_config":
-            raise kube_config.ConfigException(f"its credential plugin failed: {record.getMessage()}")
-        return True
-
-    logging.root.addFilter(refuse)
+def _refusal(response: urllib3.BaseHTTPResponse) -> ApiError:
     try:
-        yield
-    finally:
-        logging.root.removeFilter(refuse)
-
-
-def _message(response: urllib3.BaseHTTPResponse) -> str:
-    try:
-        return str(orjson.loads(response.read())["message"])
+        status = orjson.loads(response.read())
+        error = ApiError(response.status, str(status["message"]))
     except (orjson.JSONDecodeError, KeyError, TypeError):
-        return f"the API server answered {response.status} {response.reason}"
+        return ApiError(response.status, f"the API server answered {response.status} {response.reason}")
+    with suppress(KeyError, TypeError):
+        error._fields = tuple(str(each["field"]) for each in status["details"]["causes"] if "field" in each)
+    return error
 
 
 def _reason(error: BaseException) -> str:

@@ -19,22 +19,35 @@ REPEAT_SECONDS = 300
 PER_SECOND = 5
 _BACKLOG = 200
 _REMEMBERED = 4096
+_MAX_LENGTH = 1024
+"""Of a message, and of each text in the backlog."""
+_WRITER, _UNKNOWN_USER = "fieldkeeper.io/writer", "fieldkeeper.io/unknown-user"
+"""By these `doctor` and `explain` find the Events about a controller that the policy does not know."""
 
 
 class Events:
     def __init__(self, client: Client) -> None:
         self._client = client
-        self._queue: queue.Queue[tuple[Json, str, str, bool]] = queue.Queue(_BACKLOG)
+        self._queue: queue.Queue[tuple[Json, str, str, bool, Json]] = queue.Queue(_BACKLOG)
         self._sent: OrderedDict[int, float] = OrderedDict()
         self._lock = threading.Lock()
         threading.Thread(target=self._run, daemon=True).start()
 
-    def emit(self, obj: Json, reason: str, message: str, warning: bool = False) -> None:
-        """Queue an Event about an object. Never blocks."""
+    def emit(
+        self,
+        obj: Json,
+        reason: str,
+        message: str,
+        warning: bool = False,
+        _stranger: tuple[str, str] | None = None,
+    ) -> None:
+        """Queue an Event about an object. Never blocks. `_stranger` is a writer, and a user who may be it."""
         metadata = obj["metadata"]
-        if not metadata.get("uid"):  # It is only now being created.
+        # An object that is only now being created has no uid, and may have no name.
+        if not (metadata.get("uid") or metadata.get("name")):
             return
-        key, now = hash((metadata["uid"], reason, message)), time.monotonic()
+        subject = metadata.get("uid") or f"{obj.get('kind')}/{metadata.get('namespace')}/{metadata['name']}"
+        key, now = hash((subject, reason, message)), time.monotonic()
         with self._lock:
             if now - self._sent.get(key, -REPEAT_SECONDS) < REPEAT_SECONDS or self._queue.full():
                 return metrics.EVENTS_DROPPED.inc()
@@ -44,18 +57,23 @@ class Events:
                 self._sent.popitem(last=False)
             about = {"apiVersion": obj.get("apiVersion"), "kind": obj.get("kind")}
             about |= {key: metadata[key] for key in ("namespace", "name", "uid") if key in metadata}
-            self._queue.put_nowait((about, reason, message, warning))
+            about = {key: text[:_MAX_LENGTH] for key, text in about.items() if isinstance(text, str)}
+            marks = {}
+            if _stranger:
+                facts = {_WRITER: _stranger[0], _UNKNOWN_USER: _stranger[1][:_MAX_LENGTH]}
+                marks = {"labels": {_UNKNOWN_USER: "true"}, "annotations": facts}
+            self._queue.put_nowait((about, reason, message[:_MAX_LENGTH], warning, marks))
 
     def _run(self) -> None:
         complaints = Complaints("event", "cannot send an Event")
         while True:
-            about, reason, message, warning = self._queue.get()
+            about, reason, message, warning, marks = self._queue.get()
             now = datetime.now(UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
             event = {
-                "metadata": {"name": f"fieldkeeper.{secrets.token_hex(8)}"},
+                "metadata": {"name": f"fieldkeeper.{secrets.token_hex(8)}"} | marks,
                 "involvedObject": about,
                 "reason": reason,
-                "message": message[:1024],
+                "message": message,
                 "type": "Warning" if warning else "Normal",
                 "source": {"component": "fieldkeeper"},
                 "reportingComponent": "fieldkeeper",

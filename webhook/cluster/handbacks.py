@@ -5,24 +5,27 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
+from tenacity import RetryCallState, Retrying, wait_exponential
+
 from webhook import logs, metrics
 from webhook.admission.patch import make_patch
 from webhook.background import Complaints, Expected, Loop
-from webhook.cluster import discovery
+from webhook.cluster._presence import Gone, Presence
 from webhook.cluster.client import JSON_PATCH, ApiError, Client
 from webhook.cluster.discovery import Resource
 from webhook.cluster.events import Events
 from webhook.cluster.live import LiveWorld
+from webhook.core._insight import insight
 from webhook.core.conditions import World
 from webhook.core.handback import hand_back
-from webhook.core.holds import HELD
+from webhook.core.holds import _HAND_BACK_MANAGER, _PROBE_MANAGER, HELD
 from webhook.core.policy import Policy
 from webhook.core.values import Json, metadata_map
 
 _SWEEP_SECONDS = 600
 _AGAIN_SECONDS = 3
 """A write that was reviewed just before its condition failed may be stored just after the first look."""
-_MAX_RETRY_SECONDS = 60
+_PAUSE = wait_exponential(max=60)
 
 
 class HandBacks:
@@ -36,7 +39,7 @@ class HandBacks:
     ) -> None:
         self._client, self._world, self._events, self._policy = client, world, events, policy
         self._due: dict[str | None, list[float]] = {None: [time.monotonic() + _SWEEP_SECONDS]}
-        self._pauses: dict[str | None, float] = {}
+        self._attempts: dict[str | None, RetryCallState] = {}
         self._lock = threading.Lock()
         self._complaints = Complaints("hand-back", "cannot hand a value back")
         self.loop = Loop(self._step, 1, self._complaints)
@@ -58,21 +61,29 @@ class HandBacks:
         for namespace in [None] if None in due else due:
             failed = self._sweep(namespace)
             if namespace not in failed:
-                self._pauses.pop(namespace, None)
+                self._attempts.pop(namespace, None)
             for each in failed:
                 self._retry(each)
         if due:
             time.sleep(0.5)  # Many deletions in a row make one look.
 
     def _retry(self, namespace: str | None) -> None:
-        pause = self._pauses[namespace] = min(self._pauses.get(namespace, 0.5) * 2, _MAX_RETRY_SECONDS)
+        """It is put on the calendar, since no other namespace may wait for it."""
+        attempts = self._attempts.setdefault(namespace, RetryCallState(Retrying(), None, (), {}))
+        pause = _PAUSE(attempts)
+        attempts.prepare_for_next_attempt()
         with self._lock:
             self._due[namespace] = sorted([*self._due.get(namespace, ()), time.monotonic() + pause])[:2]
 
     def _sweep(self, namespace: str | None) -> set[str | None]:
         """Return where to look again. No failure makes another object or resource wait."""
         policy = self._policy()
-        rules = [rule for rule in policy.rules if rule.hand_back and not rule.audit]
+        names = {
+            name
+            for rule in policy.rules
+            for name in (rule.resources.patterns if rule.hand_back and not rule.audit else ())
+            if not rule.by_scale or insight(self._world).may_scale(name) is not False
+        }
         failed: set[str | None] = set()
 
         @contextmanager
@@ -83,9 +94,12 @@ class HandBacks:
                 self._complaints.report(error)
                 failed.add(where)
 
-        for name in sorted({name for rule in rules for name in rule.resources.patterns}):
+        # Workloads first, so that there are pods for what is handed back next.
+        for name in sorted(names, key=lambda name: (not name.endswith(".apps"), name)):
             with attempt(namespace):
-                resource = discovery.resolve(self._client, name)
+                resource = Presence(self._client, name).locate()
+                if isinstance(resource, Gone):
+                    continue
                 for listed in self._client.items(resource.path(namespace), metadata_only=True):
                     if '"value":' in _held(listed):
                         with attempt(listed["metadata"].get("namespace")):
@@ -94,36 +108,39 @@ class HandBacks:
 
     def _consider(self, resource: Resource, listed: Json, policy: Policy) -> None:
         namespace, name = listed["metadata"].get("namespace", ""), listed["metadata"]["name"]
-        asked = [each for rule in policy.rules_for(resource.name) if rule.hand_back for each in rule.watched]
-        if all(self._world.exists(each, resource.name, namespace, name) is not False for each in asked):
+        if not any(
+            all(self._world.exists(each, resource.name, namespace, name) is False for each in rule.watched)
+            for rule in policy.rules_for(resource.name)
+            if rule.hand_back
+        ):
             return
         path = resource.path(namespace, name)
         obj = self._client.find(path)
         if obj is None or not hand_back(obj, resource.name, policy, self._world).fields:
             return
         # A watch may lag behind an object that has just been created again.
-        result, fields = hand_back(obj, resource.name, policy, LiveWorld(self._client))
+        live = LiveWorld(self._client)
+        result, fields = hand_back(obj, resource.name, policy, live)
         if not fields:
+            # After a 404 the watch lists again, which brings another look. Other doubts need a retry.
+            if doubts := [error for error in live._failures.values() if error.status != 404]:
+                raise doubts[0]
             return
-        version = {
-            "op": "replace",
-            "path": "/metadata/resourceVersion",
-            "value": obj["metadata"]["resourceVersion"],
-        }
-        patch = [version, *make_patch(obj, result)]
+        counts = [each for each in fields if each[0].by_scale]
         try:
-            # The webhook ends the hold and gives the field's ownership to the deployer. A write that it
-            # missed would leave the field ours, and the deployer's next unforced change in conflict.
-            if _held(self._client.patch(path, patch, JSON_PATCH, dryRun="All")) == _held(obj):
+            # The webhook gives the field's ownership to the deployer. A write that it missed would leave
+            # the field ours, and the deployer's next unforced change in conflict.
+            if not (self._scale if counts else self._patch)(path, obj, result):
                 raise Expected(f"the webhook is not called for {path}, so its value is not handed back yet")
-            self._client.patch(path, patch, JSON_PATCH)
         except ApiError as error:
             if error.status == 409:
                 return self.look(namespace or None)
             if error.status == 404:
                 return
             raise
-        for rule, address in fields:
+        if counts and counts != fields:
+            self.look(namespace or None)
+        for rule, address in counts or fields:
             metrics.HANDED_BACK.labels(rule.name).inc()
             logs.log(
                 "info", "handed back", resource=resource.name, namespace=namespace, name=name, path=address
@@ -131,6 +148,24 @@ class HandBacks:
             if self._events:
                 message = f"handed {address} back to the deployer (rule {rule.name}): its condition has ended"
                 self._events.emit(obj, "HandedBack", message)
+
+    def _patch(self, path: str, obj: Json, result: Json) -> bool:
+        version = obj["metadata"]["resourceVersion"]
+        patch = [{"op": "replace", "path": "/metadata/resourceVersion", "value": version}]
+        patch += make_patch(obj, result)
+        if _held(self._client.patch(path, patch, JSON_PATCH, dryRun="All")) == _held(obj):
+            return False
+        self._client.patch(path, patch, JSON_PATCH)
+        return True
+
+    def _scale(self, path: str, obj: Json, result: Json) -> bool:
+        count, version = result["spec"]["replicas"], obj["metadata"]["resourceVersion"]
+        patch = {"metadata": {"resourceVersion": version}, "spec": {"replicas": count}}
+        trial = self._client.patch(f"{path}/scale", patch, dryRun="All", fieldManager=_PROBE_MANAGER)
+        if trial["spec"].get("replicas", 0) == count:
+            return False
+        self._client.patch(f"{path}/scale", patch, fieldManager=_HAND_BACK_MANAGER)
+        return True
 
 
 def _held(obj: Json) -> str:

@@ -1,6 +1,6 @@
 """Conditions answered by asking the API server, for work that is not on the request path."""
 
-from webhook.cluster import discovery
+from webhook.cluster._presence import Gone, Presence
 from webhook.cluster.client import ApiError, Client
 from webhook.cluster.relations import Mention, is_about, mentions
 from webhook.core.conditions import UnknownWorld
@@ -13,9 +13,11 @@ class LiveWorld(UnknownWorld):
     def __init__(self, client: Client) -> None:
         self._client = client
         self._listed: dict[tuple[Exists, str | None], list[Mention] | None] = {}
+        self._failures: dict[str, ApiError] = {}
+        """Why an answer was "not known", by resource."""
 
     def exists(self, condition: Exists, resource: str, namespace: str, name: str) -> bool | None:
-        key = (condition, None if condition.namespace else namespace)
+        key = (condition, None if condition.namespace or condition.form == "name.namespace" else namespace)
         if key not in self._listed:
             self._listed[key] = self._list(*key)
         found = self._listed[key]
@@ -23,9 +25,9 @@ class LiveWorld(UnknownWorld):
 
     def _list(self, condition: Exists, namespace: str | None) -> list[Mention] | None:
         try:
-            path = discovery.resolve(self._client, condition.resource).path(namespace)
-            return [each for obj in self._client.items(path) for each in mentions([condition], obj)]
+            found = Presence(self._client, condition.resource).locate()
+            objects = () if isinstance(found, Gone) else self._client.items(found.path(namespace))
+            return [each for obj in objects for each in mentions([condition], obj)]
         except ApiError as error:
-            if error.status in (403, 404):
-                return None
-            raise
+            self._failures[condition.resource] = error
+            return None

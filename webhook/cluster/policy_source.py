@@ -5,10 +5,12 @@ from collections.abc import Callable
 
 from webhook import logs, metrics
 from webhook.background import Complaints, Loop
+from webhook.cluster._policy_log import log_warning
 from webhook.cluster.client import Client, losing_a_race
 from webhook.cluster.discovery import CONFIG_MAPS
 from webhook.cluster.events import Events
 from webhook.cluster.watch import Watch
+from webhook.core.digests import short_digest
 from webhook.core.policy import Policy
 from webhook.core.values import Json
 from webhook.policy import PolicyError, parse_policy
@@ -21,6 +23,10 @@ _REMINDER_SECONDS = 300
 def policy_text(config_map: Json) -> str | None:
     text: str | None = ((config_map or {}).get("data") or {}).get(KEY)
     return text
+
+
+def _fingerprint(text: str | None) -> str | None:
+    return text and short_digest(text.encode(), 9)
 
 
 class PolicySource:
@@ -80,7 +86,7 @@ class PolicySource:
             return f"ConfigMap {self._name} is missing or has no key {KEY}"
         if text != self._in_force:
             try:
-                policy = parse_policy(text, KEY)
+                policy = parse_policy(text, KEY, log_warning)
             except PolicyError as error:
                 return str(error)
             self._use(policy)

@@ -12,7 +12,8 @@ from collections.abc import Callable
 from webhook import logs, metrics
 from webhook.background import Complaints, Expected, Loop
 from webhook.cluster import discovery, traffic
-from webhook.cluster.client import Client, losing_a_race
+from webhook.cluster._backstop import left_out
+from webhook.cluster.client import ApiError, Client, losing_a_race
 from webhook.cluster.discovery import WEBHOOK_CONFIGURATIONS
 from webhook.cluster.traffic import Traffic
 from webhook.cluster.watch import Watch
@@ -20,8 +21,12 @@ from webhook.core.policy import Policy
 from webhook.core.values import Json
 
 NAMED, ANY = "named.fieldkeeper.io", "any.fieldkeeper.io"
+_OUTAGE = "outage.fieldkeeper.io"
 CONDITION = "fieldkeeper"
 
+_FURTHER = "fieldkeeper.io/part-"
+_NOT_TERMINATING = "(oldObject == null || !has(oldObject.metadata.deletionTimestamp))"
+"""No such object is touched, and under `failurePolicy: Fail` an outage would block its finalizers."""
 _DISCOVERY_SECONDS = 3
 
 
@@ -38,6 +43,9 @@ class Registration:
         self._discovered = 0.0
         self._plan: tuple[Policy, list[str], dict[str, Traffic]] | None = None
         self._streak, self._written = 0, 0.0
+        self._refusal: str | None = None
+        """Why the API server did not take the last change."""
+        self._fault: str | None = "the webhook configuration is not read yet"
         self.wake, self.stop = self._loop.wake, self._loop.stop
 
     def start(self) -> None:
@@ -46,6 +54,8 @@ class Registration:
         self._loop.start()
 
     def follow(self, policy: Policy) -> None:
+        if names := left_out(policy):
+            logs.log("warning", "too many rules have outage: refuse, so these are not guarded", rules=names)
         self._policy, self._streak = policy, 0
         self._loop.wake()
 
@@ -53,6 +63,14 @@ class Registration:
         """How the API server reaches the webhook, or None while there is no configuration."""
         entries = (self._watch.only or {}).get("webhooks")
         return entries[0]["clientConfig"] if entries else None
+
+    def _entry(self, name: str) -> Json:
+        return next((e for e in (self._watch.only or {}).get("webhooks") or () if e["name"] == name), None)
+
+    def _blocked(self) -> str | None:
+        """Say why the API server sends nothing. A refused edit leaves the earlier rules in force."""
+        registered = any((self._entry(name) or {}).get("rules") for name in (NAMED, ANY))
+        return None if registered else self._refusal
 
     def _step(self) -> None:
         if not self._watch.synced:
@@ -67,24 +85,45 @@ class Registration:
             wanted = self._wanted(current)
         metrics.REGISTRATION_CURRENT.set(wanted == current)
         if wanted == current:
+            self._refusal = self._fault = None
             return
+        self._fault = self._refusal or "the webhook configuration does not follow the policy yet"
         # Replicas of two versions can want different things; they must not take turns at full speed.
         since = time.monotonic() - self._written
         self._streak = self._streak if since < 10 else 0
         if self._streak < 8 or since > 4:
             self._streak, self._written = self._streak + 1, time.monotonic()
-            with losing_a_race():
-                self._client.update(WEBHOOK_CONFIGURATIONS.path(name=self._name), wanted)
-                logs.log("info", "updated the webhook configuration", name=self._name)
+            try:
+                self._write(wanted)
+            except ApiError as error:
+                if not 400 <= error.status < 500:
+                    raise
+                self._refusal = self._fault = f"the API server refuses the webhook configuration: {error}"
+                # The certificate must not wait for rules that are refused.
+                if (trusting := self._trusting(current)) not in (current, wanted):
+                    self._write(trusting)
+                raise Expected(self._refusal) from None
 
-    def _wanted(self, current: Json) -> Json:
+    def _write(self, wanted: Json) -> None:
+        with losing_a_race():
+            self._client.update(WEBHOOK_CONFIGURATIONS.path(name=self._name), wanted)
+            logs.log("info", "updated the webhook configuration", name=self._name)
+
+    def _trusting(self, current: Json) -> Json:
         wanted = copy.deepcopy(current)
         entries = {entry["name"]: entry for entry in wanted.get("webhooks") or ()}
         if NAMED not in entries:
             raise Expected(f"MutatingWebhookConfiguration {self._name} has no entry {NAMED}")
-        bundle = self._bundle(ca_bundle(entries[NAMED]["clientConfig"]))
+        present = ca_bundle(entries[NAMED]["clientConfig"])
+        # An upgrade of the chart may have added an entry, which has no bundle yet.
+        bundle = self._bundle(present) or present
         for entry in entries.values() if bundle else ():
-            entry["clientConfig"]["caBundle"] = base64.b64encode(bundle or b"").decode()
+            entry["clientConfig"]["caBundle"] = base64.b64encode(bundle).decode()
+        return wanted
+
+    def _wanted(self, current: Json) -> Json:
+        wanted = self._trusting(current)
+        entries = {entry["name"]: entry for entry in wanted["webhooks"]}
         for name, plan in self._traffic().items():
             if name in entries:
                 _register(entries[name], plan, entries[NAMED].get("objectSelector") or {})
@@ -98,9 +137,14 @@ class Registration:
         if traffic.needs_groups(policy) and time.monotonic() - self._discovered > _DISCOVERY_SECONDS:
             self._groups, self._discovered = sorted(discovery.groups(self._client)), time.monotonic()
         if not self._plan or self._plan[:2] != (policy, self._groups):
-            plans = dict(zip((NAMED, ANY), traffic.plan(policy, self._groups), strict=True))
-            self._plan = (policy, self._groups, plans)
+            self._plan = (policy, self._groups, _plans(policy, self._groups))
         return self._plan[2]
+
+
+def _plans(policy: Policy, groups: list[str]) -> dict[str, Traffic]:
+    """By the name of the entry."""
+    named, others = traffic.plan(policy, groups)
+    return {NAMED: named, ANY: others, _OUTAGE: traffic._backstop(policy, groups)}
 
 
 def ca_bundle(client_config: Json) -> bytes:
@@ -111,10 +155,12 @@ def _register(entry: Json, plan: Traffic, selector: Json) -> None:
     entry.pop("rules", None)
     if plan.rules:
         entry["rules"] = plan.rules
-    ours = {"name": CONDITION, "expression": plan.condition}
+    ours = [{"name": CONDITION, "expression": f"{_NOT_TERMINATING} && {plan.condition}"}]
+    ours += [{"name": f"{_FURTHER}{index}", "expression": each} for index, each in enumerate(plan.further)]
     conditions = entry.get("matchConditions") or []
-    if ours not in conditions:
-        entry["matchConditions"] = [each for each in conditions if each["name"] != CONDITION] + [ours]
+    theirs = [c for c in conditions if c["name"] != CONDITION and not c["name"].startswith(_FURTHER)]
+    if ours != [each for each in conditions if each not in theirs]:
+        entry["matchConditions"] = theirs + ours
     if entry["name"] == ANY:
         required = [{"key": key, "operator": "Exists"} for key in plan.label_keys]
         expressions = [*selector.get("matchExpressions", ()), *required]

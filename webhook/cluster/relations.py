@@ -1,13 +1,15 @@
 """Which objects the objects of one resource name: the answer to `while: exists`."""
 
+import re
 import sys
 from collections import Counter
 from collections.abc import Callable, Iterable
+from fnmatch import fnmatchcase
 from typing import NamedTuple
 
+from webhook.cluster._recent import Recent
 from webhook.cluster.client import Client
 from webhook.cluster.watch import Key, Watch
-from webhook.core.globs import matches
 from webhook.core.paths import Path, select
 from webhook.core.policy import Exists
 from webhook.core.values import Json
@@ -22,14 +24,36 @@ class Mention(NamedTuple):
     kind: str
 
 
+_MAX_PATTERN = 512
+"""Twice the longest name. Each pattern is compiled and remembered."""
+_LATELY_SECONDS = 60
+"""Flagger's requests have no deadline, but its ticks are a minute apart by default."""
+
+
 def mentions(conditions: Iterable[Exists], obj: Json) -> tuple[Mention, ...]:
     found: list[Mention] = []
     for index, condition in enumerate(conditions):
         names = next(filter(None, (_texts(obj, path) for path in condition.name)), [])
+        if condition.form == "any":
+            names = ["*"] if any(select(obj, path.steps) for path in condition.name) else []
         namespaces = _texts(obj, condition.namespace) or [obj["metadata"].get("namespace", "")]
         kind = next(iter(_texts(obj, condition.kind)), "").lower()
-        found += [Mention(index, sys.intern(namespaces[0]), name, sys.intern(kind)) for name in names]
+        for name in names:
+            home = namespaces[0]
+            if condition.form == "name.namespace" and "." in name:
+                name, _, home = name.removesuffix(".cluster.local").rpartition(".")
+            # In a mention, these are always special.
+            if not _is_pattern(name) or condition.form in ("pattern", "any"):
+                found.append(Mention(index, sys.intern(home), name, sys.intern(kind)))
     return tuple(found)
+
+
+def target_among(condition: Exists, objects: Iterable[Json], *subject: str) -> str | None:
+    """Return what an object that names the subject has at the condition's `lingers`."""
+    for obj in objects:
+        if any(is_about(each, *subject) for each in mentions([condition], obj)):
+            return next(iter(_texts(obj, condition.lingers)), None)
+    return None
 
 
 def _texts(obj: Json, path: Path | None) -> list[str]:
@@ -42,8 +66,25 @@ def _kinds(resource: str) -> tuple[str, ...]:
     return ("", plural.removesuffix("s"), plural.removesuffix("es"), plural.removesuffix("ies") + "y")
 
 
+def _is_pattern(name: str) -> bool:
+    return any(sign in name for sign in "*?[\\")
+
+
+def _matches(pattern: str, name: str) -> bool:
+    """As Go's filepath.Match, in which `^` negates a class, `!` does not, and a backslash escapes."""
+    if not _is_pattern(pattern):
+        return pattern == name
+    # An escaped sign or a `!` can match no name. Nor can a NUL, which stands in for them.
+    plain = re.sub(
+        r"\\(.)", lambda found: found[1] if found[1].isalnum() or found[1] in "-.:" else "\0", pattern
+    )
+    return len(pattern) <= _MAX_PATTERN and fnmatchcase(name, plain.replace("!", "\0").replace("[^", "[!"))
+
+
 def is_about(mention: Mention, resource: str, namespace: str, name: str) -> bool:
-    return mention.namespace == namespace and mention.kind in _kinds(resource) and matches(mention.name, name)
+    return (
+        mention.namespace == namespace and mention.kind in _kinds(resource) and _matches(mention.name, name)
+    )
 
 
 class Relations:
@@ -61,6 +102,9 @@ class Relations:
         self._lost = lost
         self._counts: Counter[Mention] = Counter()
         self._patterns: dict[str, frozenset[Mention]] = {}
+        self._sources: dict[Mention, tuple[Mention, ...]] = {}
+        """For a condition that lingers: all the mentions of the object that makes this one."""
+        self._ended: Recent[Mention] = Recent(_LATELY_SECONDS)
         self.watch: Watch[tuple[Mention, ...]] = Watch(
             client,
             resource,
@@ -73,7 +117,9 @@ class Relations:
     def _changed(self, key: Key, old: tuple[Mention, ...] | None, new: tuple[Mention, ...] | None) -> None:
         for mention in new or ():
             self._counts[mention] += 1
-            if "*" in mention.name:
+            if self.conditions[mention.condition].lingers:
+                self._sources[mention] = new or ()
+            if _is_pattern(mention.name):
                 self._patterns[mention.namespace] = self._patterns.get(mention.namespace, frozenset()) | {
                     mention
                 }
@@ -81,9 +127,25 @@ class Relations:
             self._counts[mention] -= 1
             if not self._counts[mention]:
                 del self._counts[mention]
-                if "*" in mention.name:
+                if _is_pattern(mention.name):
                     self._patterns[mention.namespace] -= {mention}
+                self._sources.pop(mention, None)
+                self._ended.add(mention)
                 self._lost(mention.namespace)
+
+    def _spellings(self, condition: Exists, resource: str, namespace: str, name: str) -> list[Mention]:
+        index = self.conditions.index(condition)
+        return [Mention(index, namespace, name, kind) for kind in _kinds(resource)]
+
+    def ended_lately(self, condition: Exists, resource: str, namespace: str, name: str) -> bool:
+        name = "*" if condition.form == "any" else name
+        return any(each in self._ended for each in self._spellings(condition, resource, namespace, name))
+
+    def target(self, condition: Exists, resource: str, namespace: str, name: str) -> str | None:
+        index = self.conditions.index(condition.lingering)
+        spellings = self._spellings(condition, resource, namespace, name)
+        found = (each for mention in spellings for each in self._sources.get(mention, ()))
+        return next((each.name for each in found if each.condition == index), None)
 
     def exists(self, condition: Exists, resource: str, namespace: str, name: str) -> bool | None:
         """What was true when a watch broke stays true; what was false is no longer known."""

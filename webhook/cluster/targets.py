@@ -1,28 +1,43 @@
 """The identifiers of the objects that references point at."""
 
 import time
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from functools import partial
 
 from webhook.background import Complaints, Loop
 from webhook.cluster import discovery
-from webhook.cluster.client import Client
+from webhook.cluster._presence import Presence
+from webhook.cluster._recent import Recent
+from webhook.cluster.client import ApiError, Client
 from webhook.cluster.discovery import Resource
-from webhook.cluster.watch import Watch
+from webhook.cluster.watch import Key, Watch
+from webhook.core._insight import Sighting
 from webhook.core.globs import Globs
 from webhook.core.references import References
 from webhook.core.values import Json
 
 _MAX_STEMS = 256
 """A stem comes from a key in a user's object, so their number must be bounded."""
+_MAX_STEM_LENGTH = 256
 _REDISCOVER_SECONDS = 60
+_MISSING_SECONDS = 5
+"""How often references to a kind that is not installed make it look for kinds again."""
+_RECREATE_SECONDS = 10
+"""A target that a deployer replaces is gone for a moment, and may come back with the same identifier."""
 
 
 def best_fitting(stem: str, kinds: Iterable[str]) -> set[str]:
-    """`taskRoleRef` points at a Role, and `securityGroupRef` at a SecurityGroup, not at a Group."""
-    fitting = {kind for kind in kinds if stem.lower().endswith(kind.lower())}
-    longest = max(map(len, fitting), default=0)
-    return {kind for kind in fitting if len(kind) == longest}
+    """`taskRoleRef` points at a Role, and `securityGroupRef` at a SecurityGroup, not at a Group.
+
+    But `groupRef` may point at either, and `gatewayRef` at an InternetGateway.
+    """
+    lowered, stem = {kind: kind.lower() for kind in kinds}, stem.lower()
+    longest = max((len(kind) for kind, lower in lowered.items() if stem.endswith(lower)), default=0)
+    return {
+        kind
+        for kind, lower in lowered.items()
+        if lower.endswith(stem) or (len(kind) == longest and stem.endswith(lower))
+    }
 
 
 def identifiers_of(references: References, obj: Json) -> tuple[str, ...] | None:
@@ -38,15 +53,47 @@ def identifiers_of(references: References, obj: Json) -> tuple[str, ...] | None:
     return (*assigned, *identifying(obj.get("spec"))) if assigned else None
 
 
+class _TargetWatch(Watch[tuple[str, ...]]):
+    """Of one version of a kind. It calls `missing` when that is not served."""
+
+    def __init__(
+        self, client: Client, resource: Resource, references: References, missing: Callable[[], None]
+    ) -> None:
+        # RBAC cannot grant `*.group`, so being refused some groups is normal.
+        super().__init__(
+            client, resource, self._note, project=partial(identifiers_of, references), expected=(403, 404)
+        )
+        self._missing = missing
+        self._vanished: Recent[Key] = Recent(_RECREATE_SECONDS)
+
+    def _note(self, key: Key, old: tuple[str, ...] | None, new: tuple[str, ...] | None) -> None:
+        if new is None:
+            self._vanished.add(key)
+
+    def lacks(self, key: Key) -> bool:
+        return self.up and key not in self.objects and key not in self._vanished
+
+    def _follow(self) -> None:
+        try:
+            super()._follow()
+        except ApiError as error:
+            if error.status == 404:
+                self._missing()
+            raise
+
+
 class Targets:
     """Watches every kind that may be a target from the start: Helm asks once, of any replica."""
 
     def __init__(self, client: Client, references: References) -> None:
         self._client, self._references = client, references
         self._patterns = Globs(references.targets)
-        self._watches: dict[Resource, Watch[tuple[str, ...]]] = {}
-        self._by_stem: dict[str, list[Watch[tuple[str, ...]]]] = {}
+        self._watches: dict[Resource, _TargetWatch] = {}
+        self._by_stem: dict[str, list[_TargetWatch]] = {}
+        self._kinds: frozenset[str] = frozenset()
+        """Those that are gone too, or a reference to a SecurityGroup would pass for one to a Group."""
         self._discovered = 0.0
+        self._known = False
         self._loop = Loop(
             self._step, _REDISCOVER_SECONDS, Complaints("watch", "cannot find references' kinds")
         )
@@ -68,19 +115,35 @@ class Targets:
     def identifiers(self, stem: str, namespace: str, name: str) -> frozenset[str] | None:
         """Return None if no watch can tell, and nothing if the target is missing or has no identifier yet."""
         watches = self._by_stem.get(stem)
+        is_new = False
         if watches is None:
             watches = self._fitting(stem)
-            if len(self._by_stem) < _MAX_STEMS:
-                self._by_stem[stem] = watches
-                if not watches:  # Its CRD may have been installed since the last look.
-                    self._loop.wake()
+            if len(self._by_stem) < _MAX_STEMS and len(stem) <= _MAX_STEM_LENGTH:
+                self._by_stem[stem], is_new = watches, True
+        if not watches:
+            # Its CRD may have been installed since the last look.
+            if is_new or time.monotonic() - self._discovered > _MISSING_SECONDS:
+                self._loop.wake()
+            return frozenset() if self._known else None
         up = [watch for watch in watches if watch.up]
         return frozenset().union(*(watch.objects.get((namespace, name), ()) for watch in up)) if up else None
 
-    def _fitting(self, stem: str) -> list[Watch[tuple[str, ...]]]:
-        watches = self._watches
-        kinds = best_fitting(stem, (resource.kind for resource in watches))
-        return [watch for resource, watch in watches.items() if resource.kind in kinds]
+    def sighting(self, stem: str, namespace: str, name: str) -> Sighting | None:
+        """A target is missing only if every watch that could have it says so."""
+        found = self.identifiers(stem, namespace, name)
+        watches = self._by_stem.get(stem) or self._fitting(stem)
+        if found is None:
+            return None
+        if watches:
+            return (
+                Sighting(found) if found or all(each.lacks((namespace, name)) for each in watches) else None
+            )
+        everywhere = (watch.objects.get((namespace, name), ()) for watch in list(self._watches.values()))
+        return Sighting(frozenset().union(*everywhere), sure=False)
+
+    def _fitting(self, stem: str) -> list[_TargetWatch]:
+        kinds = best_fitting(stem, self._kinds)
+        return [watch for resource, watch in self._watches.items() if resource.kind in kinds]
 
     def _step(self) -> None:
         time.sleep(max(0.0, self._discovered + 1 - time.monotonic()))
@@ -89,9 +152,13 @@ class Targets:
                 resource
                 for group, versions in discovery.groups(self._client).items()
                 if self._may_match(group)
-                for resource in discovery.resources(self._client, group, versions[:1])
+                for resource in discovery.resources(self._client, group, versions)
                 if resource.name in self._patterns
             )
+            self._known = True
+        except ApiError:
+            self._known = False
+            raise
         finally:
             self._discovered = time.monotonic()
 
@@ -102,15 +169,20 @@ class Targets:
 
     def _follow(self, served: Iterable[Resource]) -> None:
         resources, watches = list(served), self._watches
+        names = {resource.name for resource in resources}
+        resources += [
+            each
+            for each in watches
+            if each.name not in names and not Presence(self._client, each.name).is_gone()
+        ]
         for resource in watches.keys() - set(resources):
             watches[resource].stop()
+        self._kinds |= {resource.kind for resource in resources}
         self._watches = {resource: watches.get(resource) or self._watch(resource) for resource in resources}
         for stem in list(self._by_stem):
             self._by_stem[stem] = self._fitting(stem)
 
-    def _watch(self, resource: Resource) -> Watch[tuple[str, ...]]:
-        # RBAC cannot grant `*.group`, so being refused some groups is normal.
-        project = partial(identifiers_of, self._references)
-        watch = Watch(self._client, resource, project=project, expected=(403, 404))
+    def _watch(self, resource: Resource) -> _TargetWatch:
+        watch = _TargetWatch(self._client, resource, self._references, self._loop.wake)
         watch.start()
         return watch

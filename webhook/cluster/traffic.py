@@ -3,24 +3,29 @@
 A condition may let too much through, never too little.
 """
 
-import re
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from typing import NamedTuple
 
-import orjson
-
+from webhook.cluster import _backstop as backstop
+from webhook.cluster._cel import RESOURCE, all_of, among, any_of, is_user, literal, placed
 from webhook.core.globs import Globs, matches
-from webhook.core.holds import HELD, RELEASE
+from webhook.core.holds import _HAND_BACK_MANAGER, _KEEP, _KEEP_FOR, _PROBE_MANAGER, _RESTORED, HELD, RELEASE
 from webhook.core.policy import CONTROLLERS, OTHERS, Basis, Policy, Rule, Writer
 from webhook.core.values import Json
+from webhook.policy._resources import known
 
 _MAX_EXPRESSION = 16_000
 """Beyond this the condition would cost the API server more than the calls that it saves."""
+_COMPARED = 8
+_MAX_LIST = 60_000
 
-_RESOURCE = "(request.resource.resource + (request.resource.group == '' ? '' : '.' + request.resource.group))"
-_SPECIAL = re.compile(r"[\\.+?()|\[\]{}^$]")
-_NAMESPACE = "(has(request.namespace) ? request.namespace : '')"
-_USER = "(has(request.userInfo.username) ? request.userInfo.username : '')"
+_SCALE = "(has(request.subResource) && request.subResource == 'scale')"
+_AVOIDED_GROUPS = ("", "authentication.k8s.io", "authorization.k8s.io", "certificates.k8s.io")
+_AVOIDED = ("nodes", "persistentvolumes")
+"""GKE Autopilot refuses a webhook for these, and one for every resource of every group."""
+
+_Test = tuple[tuple[str, ...], ...]
+"""It passes if one expression of each part does. The first part is the rule's resources and namespaces."""
 
 
 class Traffic(NamedTuple):
@@ -28,10 +33,12 @@ class Traffic(NamedTuple):
     condition: str
     label_keys: tuple[str, ...] = ()
     """Labels that every object of interest has."""
+    further: tuple[str, ...] = ()
+    """Conditions that must hold as well, where one would be too long."""
 
 
 def needs_groups(policy: Policy) -> bool:
-    return any(name != "*" and "*" in name for rule in policy.rules for name in rule.resources.patterns)
+    return any("*" in name for rule in policy.rules for name in rule.resources.patterns)
 
 
 def plan(policy: Policy, groups: Iterable[str]) -> tuple[Traffic, Traffic]:
@@ -41,12 +48,14 @@ def plan(policy: Policy, groups: Iterable[str]) -> tuple[Traffic, Traffic]:
     """
     served = list(groups)
     named: dict[str, set[str]] = {}
+    counted = any(rule.counts and not rule.audit and "*" in rule.resources.patterns for rule in policy.rules)
     for rule in policy.rules:
         for pattern in set(rule.resources.patterns) - {"*"}:
             for group, plural in _expand(pattern, served):
-                named.setdefault(group, set()).update([plural, f"{plural}/scale"] if rule.scale else [plural])
+                scale = counted or rule.scale or ((rule.by_scale or rule.counts) and not rule.audit)
+                named.setdefault(group, set()).update([plural, f"{plural}/scale"] if scale else [plural])
     rules = [_rule([group], plurals, ["CREATE", "UPDATE"]) for group, plurals in sorted(named.items())]
-    first = Traffic(rules, _condition(policy, policy.rules))
+    first = Traffic(rules, _with_hand_backs(policy, _condition(policy, policy.rules)))
 
     everywhere = [rule for rule in policy.rules if "*" in rule.resources.patterns]
     if not everywhere:
@@ -54,10 +63,56 @@ def plan(policy: Policy, groups: Iterable[str]) -> tuple[Traffic, Traffic]:
     operations = ["CREATE", "UPDATE"] if any(rule.basis is Basis.HOLD for rule in everywhere) else ["UPDATE"]
     whole = sorted(group for group, plurals in named.items() if "*" in plurals)
     single = sorted(f"{plural}.{group}".rstrip(".") for group, plurals in named.items() for plural in plurals)
-    elsewhere = f"!(request.resource.group in {_literal(whole)} || {_RESOURCE} in {_literal(single)})"
+    elsewhere = [*_none_of("request.resource.group", whole), *_none_of(RESOURCE, single)]
+    if sum(map(len, elsewhere)) <= _MAX_EXPRESSION:
+        elsewhere = [all_of(*elsewhere)]
     keys = set.intersection(*({key for scope in r.scopes for key, _ in scope.labels} for r in everywhere))
-    condition = _all(elsewhere, _condition(policy, everywhere))
-    return first, Traffic([_rule(["*"], {"*"}, operations)], condition, tuple(sorted(keys)))
+    condition = all_of(elsewhere[0], _condition(policy, everywhere))
+    anything = _everything(served, operations, counted)
+    return first, Traffic(anything, condition, tuple(sorted(keys)), tuple(elsewhere[1:]))
+
+
+def _everything(groups: list[str], operations: list[str], scale: bool = False) -> list[Json]:
+    core = {name for name in known().values() if "." not in name and name not in _AVOIDED}
+    others = sorted(set(groups).difference(_AVOIDED_GROUPS))
+    return [
+        _rule([""], core, operations),
+        *([_rule(others, {"*", "*/scale"} if scale else {"*"}, operations)] if others else []),
+    ]
+
+
+def _backstop(policy: Policy, groups: list[str]) -> Traffic:
+    """Return the traffic that is refused while no replica answers."""
+    guarded = backstop.guarded(policy)
+    patterns = {pattern for rule in guarded for pattern in rule.resources.patterns}
+    named: dict[str, set[str]] = {}
+    for group, plural in (each for pattern in patterns - {"*"} for each in _expand(pattern, groups)):
+        named.setdefault(group, set()).add(plural)
+    rules = [_rule([group], plurals, ["UPDATE"]) for group, plurals in sorted(named.items())]
+    rules += _everything(groups, ["UPDATE"]) if "*" in patterns else []
+    return Traffic(rules, backstop.condition(guarded) if guarded else "false")
+
+
+def _none_of(subject: str, names: list[str]) -> Iterator[str]:
+    """In parts, as the API server compiles no expression of more than 100,000 characters."""
+    part: list[str] = []
+    size = 0
+    for index, name in enumerate(names, 1):
+        part.append(name)
+        size += len(name) + 3
+        if size > _MAX_LIST or index == len(names):
+            yield f"!({subject} in {literal(part)})"
+            part, size = [], 0
+
+
+def _with_hand_backs(policy: Policy, condition: str) -> str:
+    """Of the writes to a `/scale` that only a hand-back needs, take the webhook's own and no others."""
+    if condition == "true" or not any(rule.by_scale for rule in policy.rules):
+        return condition
+    names = literal([_HAND_BACK_MANAGER, _PROBE_MANAGER])
+    own = f"has(request.options.fieldManager) && request.options.fieldManager in {names}"
+    others = any_of(*(among(RESOURCE, rule.resources) for rule in policy.rules if rule.scale or rule.counts))
+    return any_of(all_of(_SCALE, own), all_of(any_of(f"!{_SCALE}", others), condition))
 
 
 def _expand(pattern: str, groups: list[str]) -> set[tuple[str, str]]:
@@ -83,95 +138,83 @@ def _rule(groups: list[str], plurals: set[str], operations: list[str]) -> Json:
 
 
 def _condition(policy: Policy, rules: Iterable[Rule]) -> str:
-    keys = _literal([HELD, RELEASE])
+    keys = literal([HELD, RELEASE, _RESTORED, _KEEP, _KEEP_FOR])
     marked = _either(
         lambda obj: f"has({obj}.metadata.annotations) && {keys}.exists(k, k in {obj}.metadata.annotations)"
     )
-    expression = _any(marked, *(_affects(policy, rule) for rule in rules))
+    tests = dict.fromkeys(_affects(policy, rule) for rule in rules)
+    alike: dict[tuple[str, ...], list[_Test]] = {}
+    for test in tests:
+        alike.setdefault(test[0], []).append(test)
+    needed = [one for one in tests if not any(_implies(one, other) for other in alike[one[0]][:_COMPARED])]
+    expression = any_of(marked, *(all_of(*(any_of(*each) for each in test)) for test in needed))
     return expression if len(expression) <= _MAX_EXPRESSION else "true"
 
 
-def _affects(policy: Policy, rule: Rule) -> str:
-    parts = [_in(_RESOURCE, rule.resources)]
-    for scope in rule.scopes:
-        if scope.namespaces:
-            parts.append(_in(_NAMESPACE, scope.namespaces))
-        if scope.exclude_namespaces:
-            parts.append(f"!{_in(_NAMESPACE, scope.exclude_namespaces)}")
-    if rule.basis is Basis.HOLD:
+def _implies(one: _Test, other: _Test) -> bool:
+    """Whether `one` lets nothing through that `other` does not, and is the one of two equals to go."""
+
+    def within(a: _Test, b: _Test) -> bool:
+        return all("true" in theirs or any({*ours} - {"false"} <= {*theirs} for ours in a) for theirs in b)
+
+    return within(one, other) and (one > other or not within(other, one))
+
+
+def _affects(policy: Policy, rule: Rule) -> _Test:
+    parts: list[tuple[str, ...]] = [(all_of(*placed(rule)),)]
+    if rule.reads:  # All else that concerns it has the annotation.
+        parts += [(_SCALE,), (f"!{is_user((policy.writers[CONTROLLERS],))}",)]
+    elif rule.basis is Basis.HOLD:
         evidence = [_managed_by(rule.of_managers), _owned_by(rule.of)]
         # A watch can be the evidence, and a reference can stand beside its value, with no trace here.
-        unseen = "oldObject != null" if rule.scale or rule.references else "false"
-        parts.append(_any(unseen, _by(policy, rule.of), *evidence))
+        unseen = "oldObject != null" if rule.scale or rule.references or rule.audit else "false"
+        unseen = "true" if rule.counts else unseen
+        parts.append((unseen, _by(policy, rule.of), *evidence))
     else:
-        parts += ["oldObject != null", _by(policy, rule.against)]
+        # A user that the policy does not know shows only by the controller's field manager.
+        names = Globs(
+            name for each in rule.against if not each.deployer for name in each.field_managers.patterns
+        )
+        parts += [("oldObject != null",), (_by(policy, rule.against), _managed_by(names))]
         if rule.basis is Basis.OWNER and OTHERS not in rule.of_names:
-            parts.append(_managed_by(rule.of_managers))
-    return _all(*parts)
+            parts.append((_recorded_by(rule.of), _managed_by(rule.of_managers)))
+    return tuple(parts)
 
 
 def _by(policy: Policy, writers: tuple[Writer, ...]) -> str:
-    if any(writer.deployer for writer in writers):  # Not every deployer names its field manager.
+    # Not every deployer names its field manager.
+    if any(writer.deployer or writer.members is not None for writer in writers):
         return "true"
     if any(writer.name == CONTROLLERS for writer in writers):
         writers = tuple(writer for writer in policy.writers.values() if not writer.deployer)
-    users = Globs(pattern for writer in writers for pattern in writer.users.patterns)
-    groups = Globs(pattern for writer in writers for pattern in writer.groups.patterns)
-    in_group = f"has(request.userInfo.groups) && request.userInfo.groups.exists(g, {_in('g', groups)})"
-    return _any(_in(_USER, users), in_group if groups else "false")
+    return is_user(writers)
 
 
 def _managed_by(managers: Globs) -> str:
     if not managers:
         return "false"
-    test = f"has(m.manager) && {_in('m.manager', managers)}"
+    test = f"has(m.manager) && {among('m.manager', managers)}"
     return _either(
         lambda obj: f"has({obj}.metadata.managedFields) && {obj}.metadata.managedFields.exists(m, {test})"
     )
+
+
+def _recorded_by(writers: tuple[Writer, ...]) -> str:
+    if any(writer.marks for writer in writers):
+        return "has(oldObject.metadata.annotations)"
+    keys = literal(sorted({writer.manifest_annotation for writer in writers if writer.manifest_annotation}))
+    if keys == "[]":
+        return "false"
+    return f"has(oldObject.metadata.annotations) && {keys}.exists(k, k in oldObject.metadata.annotations)"
 
 
 def _owned_by(writers: tuple[Writer, ...]) -> str:
     kinds = [kind.partition(".")[0] for writer in writers for kind in writer.owner_kinds]
     if not kinds:
         return "false"
-    test = f"ownerReferences.exists(r, r.kind in {_literal(kinds)})"
+    test = f"ownerReferences.exists(r, r.kind in {literal(kinds)})"
     return _either(lambda obj: f"has({obj}.metadata.ownerReferences) && {obj}.metadata.{test}")
 
 
 def _either(test: Callable[[str], str]) -> str:
-    return _any(test("object"), f"oldObject != null && {test('oldObject')}")
-
-
-def _in(subject: str, globs: Globs) -> str:
-    if "*" in globs.patterns:
-        return "true"
-    wild = Globs(pattern for pattern in globs.patterns if "*" in pattern)
-    exact = sorted({text for text in globs.patterns if "*" not in text and text not in wild})
-    tests = [f"{subject} in {_literal(exact)}"] if exact else []
-    for pattern in wild.patterns:
-        first, *middle, last = pattern.split("*")
-        if middle or (first and last):
-            expression = ".*".join(_SPECIAL.sub(r"\\\g<0>", part) for part in pattern.split("*"))
-            tests.append(f"{subject}.matches({_literal(f'^{expression}$')})")
-        else:
-            tests.append(f"{subject}.{'startsWith' if first else 'endsWith'}({_literal(first or last)})")
-    return _any(*tests)
-
-
-def _literal(value: Json) -> str:
-    return orjson.dumps(value).decode()
-
-
-def _any(*parts: str) -> str:
-    return _join(parts, " || ", "true", "false")
-
-
-def _all(*parts: str) -> str:
-    return _join(parts, " && ", "false", "true")
-
-
-def _join(parts: tuple[str, ...], operator: str, decisive: str, neutral: str) -> str:
-    left = [part for part in dict.fromkeys(parts) if part != neutral]
-    if decisive in left:
-        return decisive
-    return f"({operator.join(left)})" if left else neutral
+    return any_of(test("object"), f"oldObject != null && {test('oldObject')}")

@@ -5,9 +5,11 @@ import threading
 from collections.abc import Callable
 from typing import Generic, TypeVar
 
+from tenacity import Retrying, retry_if_exception, stop_when_event_set, wait_exponential
+
 from webhook import metrics
 from webhook.background import Complaints
-from webhook.cluster import discovery
+from webhook.cluster._presence import Gone, Presence
 from webhook.cluster.client import ApiError, Client
 from webhook.cluster.discovery import Resource
 from webhook.core.values import Json
@@ -20,6 +22,7 @@ WATCH_SECONDS = 25
 """Each watch is renewed after this long, which bounds how long a silent connection goes unnoticed."""
 
 _RETRY_SECONDS = {401: 5.0, 404: 3.0, 410: 0.1, 429: 2.0}
+_PROMPT_SECONDS = 0.5
 _MAX_REFUSED_SECONDS = 120
 """A refusal soon after an install ends by itself; one that lasts should not fill the audit log."""
 
@@ -32,6 +35,7 @@ class Watch(Generic[_Kept]):
     """Keeps what `project` returns for each object, and calls `changed` with its old and new form.
 
     After any error it lists again: that covers a 410, and an API server restored from a backup.
+    A resource given by its name is followed from version to version, and has no objects while it is gone.
     """
 
     def __init__(
@@ -58,6 +62,7 @@ class Watch(Generic[_Kept]):
         self._expected, self._seconds = expected, seconds
         self._stopped = threading.Event()
         self.label = resource if isinstance(resource, str) else resource.name + (f"/{name}" if name else "")
+        self._presence = Presence(client, resource if isinstance(resource, str) else resource.name)
         self._set_up(False)
 
     @property
@@ -84,27 +89,41 @@ class Watch(Generic[_Kept]):
 
     def _run(self) -> None:
         complaints = Complaints("watch", "cannot watch", resource=self.label)
-        refusals = 0
+
+        def failed(error: BaseException | None) -> int:
+            assert isinstance(error, Exception)
+            status = error.status if isinstance(error, ApiError) else 0
+            self.failure = error
+            self._set_up(False)
+            if status != 410 and status not in self._expected:
+                complaints.report(error)
+            return status
+
+        while_refused = Retrying(
+            retry=retry_if_exception(lambda error: isinstance(error, ApiError) and error.status == 403),
+            before_sleep=lambda state: failed(state.outcome and state.outcome.exception()),  # type: ignore[arg-type]
+            wait=wait_exponential(2, _MAX_REFUSED_SECONDS),
+            sleep=self._pause,
+            stop=stop_when_event_set(self._stopped),
+            reraise=True,
+        )
         while not self._stopped.is_set():
             try:
-                self._follow()
+                while_refused(self._follow)
             except Exception as error:
-                status = error.status if isinstance(error, ApiError) else 0
-                self.failure = error
-                self._set_up(False)
-                if status != 410 and status not in self._expected:
-                    complaints.report(error)
-                refusals = refusals + 1 if status == 403 else 0
-                pause = (
-                    min(2.0**refusals, _MAX_REFUSED_SECONDS) if refusals else _RETRY_SECONDS.get(status, 1.0)
-                )
-                refusals = min(refusals, 10)
-                self._stopped.wait(pause * random.uniform(0.7, 1))
+                first, status = self.failure is None, failed(error)
+                # A CRD that has just come, gone or changed its version is soon settled.
+                self._pause(_PROMPT_SECONDS if first and status == 404 else _RETRY_SECONDS.get(status, 1.0))
+
+    def _pause(self, seconds: float) -> None:
+        self._stopped.wait(seconds * random.uniform(0.7, 1))
 
     def _follow(self) -> None:
-        resource = self._resource
-        if isinstance(resource, str):
-            resource = discovery.resolve(self._client, resource)
+        if self._stopped.is_set():
+            return
+        resource = self._once_served() if isinstance(self._resource, str) else self._resource
+        if resource is None:
+            return
         path = resource.path(self._namespace)
         version = self._list(path)
         while not self._stopped.is_set():
@@ -118,6 +137,20 @@ class Watch(Generic[_Kept]):
                     self._put(_key(obj), None if event["type"] == "DELETED" else self._project(obj))
             self._stopped.wait(0.05)  # A server that ends each watch at once must not make this spin.
 
+    def _once_served(self) -> Resource | None:
+        """Stay up, with no objects, for as long as the resource is gone. Return None if stopped."""
+        while not self._stopped.is_set():
+            found = self._presence.locate()
+            if not isinstance(found, Gone):
+                self._set_up(False)
+                return found
+            if not self.up:
+                self._complete(set(self.objects))
+            if self._presence.gets_defined(found):
+                self._set_up(False)
+            self._stopped.wait(0.05)
+        return None
+
     def _list(self, path: str) -> str:
         gone = set(self.objects)
         version = ""
@@ -126,12 +159,15 @@ class Watch(Generic[_Kept]):
             for obj in page["items"]:
                 gone.discard(_key(obj))
                 self._put(_key(obj), self._project(obj))
+        self._complete(gone)
+        return version
+
+    def _complete(self, gone: set[Key]) -> None:
         for key in gone:
             self._put(key, None)
         self.synced, self.failure = True, None
         self._set_up(True)
         self._listed()
-        return version
 
     def _put(self, key: Key, new: _Kept | None) -> None:
         old = self.objects.get(key)

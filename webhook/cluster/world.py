@@ -1,18 +1,23 @@
 """The core's view of other objects, from background watches that follow the policy."""
 
+import time
 from collections.abc import Callable
 from typing import Any
 
 from webhook import metrics
+from webhook.cluster._presence import DEFINITIONS, DefinitionsRefused
+from webhook.cluster._rights import ScaleRights
 from webhook.cluster.client import ApiError, Client
 from webhook.cluster.relations import Relations
 from webhook.cluster.targets import Targets
 from webhook.cluster.watch import Watch
+from webhook.core._insight import Insight, Sighting
+from webhook.core._shadows import Shadows
 from webhook.core.policy import Exists, Policy
 from webhook.core.references import References
 
 
-class ClusterWorld:
+class ClusterWorld(Insight):
     """With no client nothing is known, and the metrics say so."""
 
     def __init__(self, client: Client | None) -> None:
@@ -20,13 +25,19 @@ class ClusterWorld:
         self._client = client
         self._relations: dict[str, Relations] = {}
         self._targets: dict[References, Targets] = {}
+        self._rights = ScaleRights(client) if client else None
+        self._shadows = Shadows()
 
     def follow(self, policy: Policy) -> None:
         """Start and stop watches. Those that a policy edit does not concern keep running."""
         wanted: dict[str, dict[Exists, None]] = {}
         for rule in policy.rules:
             for condition in rule.watched:
-                wanted.setdefault(condition.resource, {})[condition] = None
+                for each in filter(None, (condition, condition.lingering)):
+                    wanted.setdefault(condition.resource, {})[each] = None
+        if self._rights:
+            scaled = [rule for rule in policy.rules if rule.by_scale and not rule.audit]
+            self._rights.follow(frozenset(name for rule in scaled for name in rule.resources.patterns))
         conventions = {r.references for r in policy.rules if r.references and r.references.targets}
         client = self._client
         if client is None:
@@ -49,25 +60,53 @@ class ClusterWorld:
     def tried(self) -> bool:
         """Whether each watch has either synced or failed."""
         watches = [each.watch for each in list(self._relations.values())]
-        return all(each.tried for each in watches) and all(
-            each.tried for each in list(self._targets.values())
-        )
+        parts: list[Watch[Any] | Targets | ScaleRights | None] = [
+            *watches,
+            *self._targets.values(),
+            self._rights,
+        ]
+        return all(each.tried for each in parts if each)
 
     def forbidden(self) -> list[str]:
         """The resources whose watch is refused."""
         watches: list[Watch[Any]] = [each.watch for each in list(self._relations.values())]
         watches += [watch for targets in list(self._targets.values()) for watch in targets.needed()]
-        return sorted(
-            {w.label for w in watches if isinstance(w.failure, ApiError) and w.failure.status == 403}
-        )
+        refused = {w.label for w in watches if isinstance(w.failure, ApiError) and w.failure.status == 403}
+        if any(isinstance(watch.failure, DefinitionsRefused) for watch in watches):
+            refused.add(DEFINITIONS.name)
+        return sorted(refused)
 
     def exists(self, condition: Exists, resource: str, namespace: str, name: str) -> bool | None:
-        relations = self._relations.get(condition.resource)
-        known = relations and condition in relations.conditions
-        answer = relations.exists(condition, resource, namespace, name) if relations and known else None
+        relations = self._watching(condition)
+        answer = relations.exists(condition, resource, namespace, name) if relations else None
         if answer is None:
             metrics.UNKNOWN.labels(condition.resource).inc()
         return answer
+
+    def _watching(self, condition: Exists) -> Relations | None:
+        relations = self._relations.get(condition.resource)
+        return relations if relations and condition in relations.conditions else None
+
+    def target(self, condition: Exists, resource: str, namespace: str, name: str) -> str | None:
+        relations = self._watching(condition)
+        return relations.target(condition, resource, namespace, name) if relations else None
+
+    def ended_lately(self, condition: Exists, resource: str, namespace: str, name: str) -> bool:
+        relations = self._watching(condition)
+        return relations is not None and relations.ended_lately(condition, resource, namespace, name)
+
+    def may_scale(self, resource: str) -> bool | None:
+        return self._rights.granted(resource) if self._rights else None
+
+    def sighting(self, references: References, stem: str, namespace: str, name: str) -> Sighting | None:
+        targets = self._targets.get(references)
+        return targets.sighting(stem, namespace, name) if targets else None
+
+    def shadow(self, uid: str) -> str | None:
+        return self._shadows.get(uid)
+
+    def now(self) -> int | None:
+        return int(time.time()) if self._client else None
 
     def identifiers(
         self, references: References, stem: str, namespace: str, name: str

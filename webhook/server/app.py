@@ -3,12 +3,15 @@
 import asyncio
 import gc
 from collections.abc import Callable, Sequence
+from functools import partial
+from typing import TypeVar
 
 from fastapi import FastAPI
 from fastapi.responses import PlainTextResponse
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from webhook.admission.review import NotAReview
+from webhook.server._verifier import Verifier
 from webhook.server.bodies import LARGE_BODY_BYTES, Bodies, Refusal, check_values
 from webhook.server.connection import CLIENT_NAMES, report_refusal
 from webhook.server.reviewer import Reviewer
@@ -17,13 +20,18 @@ _HUGE_BODY_BYTES = 1024 * 1024
 _BREATH_SECONDS = 0.05
 """Parsing keeps the interpreter to itself. This pause lets small reviews through between two huge ones."""
 _PIECE_BYTES = 64 * 1024
+_BACKSTOP = "/backstop"
+
+_T = TypeVar("_T")
 
 
 class Mutate:
-    """POST /mutate, as a plain ASGI application."""
+    """POST /mutate and /backstop, as a plain ASGI application."""
 
-    def __init__(self, reviewer: Reviewer, clients: Sequence[str] | None) -> None:
-        self._reviewer = reviewer
+    def __init__(
+        self, reviewer: Reviewer, clients: Sequence[str] | None, _verifier: Verifier | None = None
+    ) -> None:
+        self._reviewer, self._verifier = reviewer, _verifier
         self._clients = clients
         self._bodies = Bodies()
         self._large_turn, self._huge_turn = asyncio.Lock(), asyncio.Lock()
@@ -35,6 +43,22 @@ class Mutate:
         if clients and not set(names) & set(clients):
             raise Refusal(403, "the client certificate has another name")
 
+    def _at_once(
+        self, url: bytes, headers: list[tuple[bytes, bytes]], names: list[str] | None, body: bytes
+    ) -> bytes | None:
+        """Answer a small, plain review. All else, and each refusal, goes the long way."""
+        clients = self._clients
+        if self._verifier or len(body) >= LARGE_BODY_BYTES or url.partition(b"?")[0] != b"/mutate":
+            return None
+        if clients is not None and (names is None or (clients and set(names).isdisjoint(clients))):
+            return None
+        if [value for name, value in headers if name == b"content-type"] != [b"application/json"]:
+            return None
+        try:
+            return self._reviewer.review(body)
+        except NotAReview:
+            return None
+
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         body = b""
         try:
@@ -42,8 +66,12 @@ class Mutate:
                 self._admit(scope, self._clients)
             body = await self._bodies.read(scope, receive)
             if len(body) >= LARGE_BODY_BYTES:
-                return await self._answer_large(body, receive, send)
-            reply = self._reviewer.review(body)
+                return await self._answer_large(body, scope, receive, send)
+            again = scope.get("path") == _BACKSTOP
+            if self._verifier:
+                reply = await self._verifier.review(body, scope["query_string"], _at_once, again)
+            else:
+                reply = self._reviewer._review_again(body) if again else self._reviewer.review(body)
             await send(_start(200, reply))
             await send({"type": "http.response.body", "body": reply})
         except (NotAReview, Refusal) as error:
@@ -60,17 +88,24 @@ class Mutate:
         finally:
             self._bodies.release(body)
 
-    async def _answer_large(self, body: bytes, receive: Receive, send: Send) -> None:
+    async def _answer_large(self, body: bytes, scope: Scope, receive: Receive, send: Send) -> None:
         """In a thread, so that the others are answered meanwhile, and in turn, to bound memory."""
         gone = asyncio.ensure_future(receive())
-        try:
-            huge = len(body) >= _HUGE_BODY_BYTES
+        huge, again = len(body) >= _HUGE_BODY_BYTES, scope.get("path") == _BACKSTOP
+
+        async def in_turn(work: Callable[[bytes], _T], body: bytes) -> _T:
             async with self._huge_turn if huge else self._large_turn:
                 if huge:
                     await asyncio.sleep(_BREATH_SECONDS)
                 if gone.done():
                     raise ConnectionAbortedError
-                reply = await asyncio.to_thread(self._review_huge if huge else self._reviewer.review, body)
+                return await asyncio.to_thread(partial(_on_huge, work) if huge else work, body)
+
+        try:
+            if self._verifier:
+                reply = await self._verifier.review(body, scope["query_string"], in_turn, again)
+            else:
+                reply = await in_turn(self._reviewer._review_again if again else self._reviewer.review, body)
         finally:
             gone.cancel()
         await send(_start(200, reply))
@@ -81,14 +116,19 @@ class Mutate:
                 {"type": "http.response.body", "body": reply[at : at + _PIECE_BYTES], "more_body": more}
             )
 
-    def _review_huge(self, body: bytes) -> bytes:
-        check_values(body)
-        # The collector would walk the growing tree again and again, and no other thread runs meanwhile.
-        gc.disable()
-        try:
-            return self._reviewer.review(body)
-        finally:
-            gc.enable()
+
+async def _at_once(work: Callable[[bytes], _T], body: bytes) -> _T:
+    return work(body)
+
+
+def _on_huge(work: Callable[[bytes], _T], body: bytes) -> _T:
+    check_values(body)
+    # The collector would walk the growing tree again and again, and no other thread runs meanwhile.
+    gc.disable()
+    try:
+        return work(body)
+    finally:
+        gc.enable()
 
 
 def _start(status: int, reply: bytes) -> Message:
@@ -97,13 +137,19 @@ def _start(status: int, reply: bytes) -> Message:
 
 
 def create_app(
-    reviewer: Reviewer, not_ready: Callable[[], list[str]] = list, clients: Sequence[str] | None = None
+    reviewer: Reviewer,
+    not_ready: Callable[[], list[str]] = list,
+    clients: Sequence[str] | None = None,
+    _verifier: Verifier | None = None,
 ) -> ASGIApp:
     """`not_ready` says why the server should get no traffic.
 
     With `clients`, a review needs a client certificate, and one of these names if there are any.
     """
-    mutate = Mutate(reviewer, clients)
+    return _routes(Mutate(reviewer, clients, _verifier), not_ready)
+
+
+def _routes(mutate: Mutate, not_ready: Callable[[], list[str]]) -> ASGIApp:
     api = FastAPI(openapi_url=None, redirect_slashes=False)
     api.add_route("/mutate", mutate, methods=["POST"])  # type: ignore[arg-type]
 
@@ -118,7 +164,7 @@ def create_app(
 
     async def app(scope: Scope, receive: Receive, send: Send) -> None:
         # FastAPI's middleware and routing cost more than a merge, so reviews go around them.
-        if scope.get("path") == "/mutate" and scope.get("method") == "POST":
+        if scope.get("path") in ("/mutate", _BACKSTOP) and scope.get("method") == "POST":
             await mutate(scope, receive, send)
         else:
             await api(scope, receive, send)

@@ -1,6 +1,8 @@
-"""What uvicorn leaves out of a connection: the client's certificate, and bounds on a request."""
+"""What uvicorn leaves out of a connection: the client's certificate, bounds on a request, and a short cut."""
 
 import asyncio
+import time
+from collections.abc import Callable
 
 import orjson
 from uvicorn.protocols.http.httptools_impl import STATUS_LINE, HttpToolsProtocol
@@ -15,6 +17,10 @@ CLIENT_SECONDS = 10
 MAX_HEAD_BYTES = 64 * 1024
 MAX_PIPELINED = 8
 
+_ShortCut = Callable[[bytes, list[tuple[bytes, bytes]], list[str] | None, bytes], bytes | None]
+"""Answers a POST from its URL, headers, client's names and body, or leaves it to the application."""
+_OK = b"HTTP/1.1 200 OK\r\ncontent-type: application/json\r\ncontent-length: %d\r\n\r\n%b"
+
 
 def report_refusal(status: int, cause: str) -> bytes:
     """Count and log it, and return the answer's body."""
@@ -24,12 +30,19 @@ def report_refusal(status: int, cause: str) -> bytes:
 
 
 class Connection(HttpToolsProtocol):
-    """Time is counted by `tick`, so that a request sets no timer and reads no clock."""
+    """Time is counted by `tick`, so that a request sets no timer.
+
+    A POST that arrives whole in one read may be answered at once and in one write. ASGI's task, events and
+    two writes would cost as much as the review.
+    """
 
     answered = False
     idle_seconds = 0
     _waited_seconds = 0
     _head_bytes = 0
+    _short_cut: _ShortCut | None = None
+    _unshown: list[bytes] | None = None
+    """The body so far of a request that uvicorn has not been told of."""
 
     def connection_made(self, transport: asyncio.Transport) -> None:  # type: ignore[override]
         super().connection_made(transport)
@@ -46,17 +59,52 @@ class Connection(HttpToolsProtocol):
     def data_received(self, data: bytes) -> None:
         self._head_bytes += len(data)
         super().data_received(data)
+        if self._unshown is not None:
+            self._show()
         if self._head_bytes > MAX_HEAD_BYTES:
             self._refuse(431, f"the headers are larger than {MAX_HEAD_BYTES >> 10} KiB")
 
     def on_headers_complete(self) -> None:
         if len(self.pipeline) >= MAX_PIPELINED:
             raise OverflowError("too many pipelined requests")  # Stops the parser; uvicorn answers 400.
-        super().on_headers_complete()
+        parser, cycle = self.parser, self.cycle
+        if (
+            self._short_cut
+            and (cycle is None or cycle.response_complete)
+            and parser.get_method() == b"POST"
+            and parser.get_http_version() == "1.1"
+            and parser.should_keep_alive()
+            and not (self.expect_100_continue or self.flow.write_paused or parser.should_upgrade())
+            and time.monotonic() < self.deadline
+        ):
+            self._unshown = []
+        else:
+            super().on_headers_complete()
 
     def on_body(self, body: bytes) -> None:
         self._head_bytes = 0
-        super().on_body(body)
+        if self._unshown is None:
+            super().on_body(body)
+        else:
+            self._unshown.append(body)
+
+    def on_message_complete(self) -> None:
+        if self._unshown is not None and self._short_cut:
+            names = self.app_state.get(CLIENT_NAMES)
+            if reply := self._short_cut(self.url, self.headers, names, b"".join(self._unshown)):
+                self.transport.write(_OK % (len(reply), reply))
+                self._unshown, self.cycle, self.answered = None, None, True  # type: ignore[assignment]
+                self.idle_seconds = self._waited_seconds = self._head_bytes = 0
+                return
+            self._show()
+        super().on_message_complete()
+
+    def _show(self) -> None:
+        pieces, self._unshown = self._unshown, None
+        if not self.transport.is_closing():
+            super().on_headers_complete()
+            if pieces:
+                super().on_body(b"".join(pieces))
 
     def on_response_complete(self) -> None:
         self.answered = True
@@ -72,6 +120,11 @@ class Connection(HttpToolsProtocol):
         """A second has passed."""
         if self.timeout_keep_alive_task is not None:
             self.idle_seconds += 1
+        elif self.cycle is None and not self._head_bytes:
+            # An API server pools a connection that it dialled for a request which another one then took.
+            self.idle_seconds += 1
+            if self.idle_seconds > self.timeout_keep_alive:
+                self.transport.close()
         elif not self.in_review:
             self._waited_seconds += 1
             if self._waited_seconds == CLIENT_SECONDS + 1:

@@ -32,10 +32,12 @@ class Options:
     tls_ca: str | None = None
     client_ca: str | None = None
     client_name: Sequence[str] = ()
+    verify_merges: bool = False
+    check: bool = False
 
     @property
     def needs_cluster(self) -> bool:
-        return bool(self.policy_configmap or self.webhook_configuration)
+        return bool(self.policy_configmap or self.webhook_configuration or self.verify_merges)
 
 
 _NEEDS = {
@@ -45,6 +47,7 @@ _NEEDS = {
     "ca_secret": "webhook_configuration",
     "last_good_configmap": "policy_configmap",
     "client_name": "client_ca",
+    "check": "last_good_configmap",
 }
 _EXCLUDES = {"policy": "policy_configmap", "tls_cert": "ca_secret", "tls_ca": "ca_secret"}
 
@@ -94,6 +97,16 @@ def parse(arguments: list[str]) -> Options:
         "--webhook-configuration", metavar="NAME", help="keep its rules, match condition and caBundle current"
     )
     add("--no-events", action="store_true", help="send no Kubernetes Events")
+    add(
+        "--verify-merges",
+        action="store_true",
+        help="try each merge as a dry run, and let the write through as sent if the merge is refused",
+    )
+    add(
+        "--check",
+        action="store_true",
+        help="serve nothing; test that the policy is in force and that the API server reaches a replica",
+    )
     add("--service-account-dir", metavar="DIR", help="where a pod's token is mounted")
 
     add = parser.add_argument_group("certificates").add_argument

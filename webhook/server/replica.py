@@ -1,21 +1,26 @@
 """One replica's parts, put together as the flags ask."""
 
 import os
+from collections import deque
 from functools import partial
 from pathlib import Path
 
-from webhook import __version__, metrics
+from webhook import __version__, logs, metrics
+from webhook.admission.review import Answer
 from webhook.background import Expected
+from webhook.cluster._policy_log import log_warning
+from webhook.cluster._round_trip import ENTRY, RoundTrip
 from webhook.cluster.authority import Authority
 from webhook.cluster.client import Client
 from webhook.cluster.events import Events
 from webhook.cluster.handbacks import HandBacks
-from webhook.cluster.policy_source import PolicySource
+from webhook.cluster.policy_source import PolicySource, _fingerprint
 from webhook.cluster.registration import Registration
 from webhook.cluster.world import ClusterWorld
 from webhook.core.policy import NO_POLICY, Policy
 from webhook.core.values import Json
 from webhook.policy import default_policy, load_policy
+from webhook.server._verifier import Verifier
 from webhook.server.options import Options
 from webhook.server.reports import announce_answer
 from webhook.server.reviewer import Reviewer
@@ -23,6 +28,9 @@ from webhook.server.rotation import Rotation, Source
 from webhook.tls.certificates import throwaway
 from webhook.tls.files import Files
 from webhook.tls.serving import Serving, read_pair
+
+_MAX_STRANGERS = 20
+"""Of the unknown users who wrote with a controller's field manager, so many are remembered for `doctor`."""
 
 
 class Replica:
@@ -35,11 +43,15 @@ class Replica:
         self._registration: Registration | None = None
         self._rotation: Rotation | None = None
         self._policy_source: PolicySource | None = None
+        self._round_trip: RoundTrip | None = None
+        self._strangers: deque[tuple[str, str]] = deque(maxlen=_MAX_STRANGERS)
 
         client = _connect(options)
+        self.reviewer.observers.append(self._remember)
         events = Events(client) if client and not options.no_events else None
         if events:
             self.reviewer.observers.append(partial(announce_answer, events))
+        self._verifier = Verifier(self.reviewer, client) if client and options.verify_merges else None
         self.reviewer.world = self._world = ClusterWorld(client)
         self._hand_backs = client and HandBacks(client, self._world, events, lambda: self.reviewer.policy)
         if self._hand_backs:
@@ -47,13 +59,15 @@ class Replica:
         source = self._certificates(options, client)
         if client and source and options.webhook_configuration:
             self._registration = Registration(client, options.webhook_configuration, source.bundle)
+            if options.last_good_configmap:
+                self._round_trip = RoundTrip(client, options.last_good_configmap, self._can_be_probed)
         if source:
             self._rotation = Rotation(self.serving, source, self._registration, options.client_ca)
         if client and options.policy_configmap:
             names = (options.policy_configmap, options.last_good_configmap)
             self._policy_source = PolicySource(client, *names, events, self._use)
         else:
-            self._use(load_policy(options.policy) if options.policy else default_policy())
+            self._use(load_policy(options.policy, log_warning) if options.policy else default_policy())
             metrics.set_policy_state("current")
 
     def _certificates(self, options: Options, client: Client | None) -> Source | None:
@@ -68,16 +82,43 @@ class Replica:
 
     def _use(self, policy: Policy) -> None:
         self.reviewer.policy = policy
+        for writer in {each for rule in policy.rules for each in rule.of + rule.against}:
+            if not writer.deployer and writer.field_managers:
+                metrics._UNKNOWN_USERS.labels(writer.name)  # An alert sees no rise in a new series.
         self._world.follow(policy)
         if self._registration:
             self._registration.follow(policy)
 
+    def _remember(self, answered: Answer, seconds: float) -> None:
+        request, decision = answered.request, answered.decision
+        if answered.dry_run or not request or not decision:
+            return
+        self._world._shadows.note(request, decision)
+        for reason in decision.reasons:
+            if reason.user and (stranger := (reason.of, reason.user[:256])) not in self._strangers:
+                self._strangers.append(stranger)
+
+    def _can_be_probed(self) -> bool:
+        return (
+            self._was_ready
+            and not self._stopping
+            and bool(self._registration and self._registration._entry(ENTRY))
+        )
+
     def _status(self) -> Json:
         expires = self.serving.pair and self.serving.pair.certificate.not_valid_after_utc
-        return {"version": __version__, "expires": expires, "forbidden": self._world.forbidden()}
+        status = {
+            "version": __version__,
+            "expires": expires,
+            "forbidden": self._world.forbidden(),
+            "policy": self._policy_source and _fingerprint(self._policy_source._in_force),
+            "registration": self._registration and self._registration._fault,
+            "unknownUsers": list(self._strangers),
+        }
+        return status | {"unverified": self._verifier.forbidden()} if self._verifier else status
 
     def start(self) -> None:
-        loops = [part.loop for part in (self._rotation, self._hand_backs) if part]
+        loops = [part.loop for part in (self._rotation, self._hand_backs, self._round_trip) if part]
         for part in (self._policy_source, self._registration, *loops):
             if part:
                 part.start()
@@ -89,10 +130,14 @@ class Replica:
             self._registration.stop()
 
     def not_ready(self) -> list[str]:
+        registration = self._registration
+        untrusted = self._rotation and not self._rotation.ready
+        refusal = registration and (registration._refusal if untrusted else registration._blocked())
         faults = {
+            refusal or "": refusal,
             "shutting down": self._stopping,
             "the policy is not read yet": self._policy_source and not self._policy_source.ready,
-            "caBundle does not trust the certificate yet": self._rotation and not self._rotation.ready,
+            "caBundle does not trust the certificate yet": untrusted and not refusal,
             # An autoscaler is known only from a watch. One that a policy edit starts must not stop traffic.
             "the watches are starting": not self._was_ready and not self._world.tried,
         }
@@ -112,5 +157,7 @@ def _connect(options: Options) -> Client | None:
         )
     else:
         return None
+    if client._caution:
+        logs.log("warning", client._caution)
     client.namespace = options.namespace or client.namespace
     return client

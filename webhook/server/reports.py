@@ -11,7 +11,7 @@ from webhook.admission.review import Answer, NotUnderstood
 from webhook.cluster.events import Events
 from webhook.core.decision import Cause, Outcome
 
-_ALARMING = (Cause.DAMAGED_HOLDS, Cause.NO_ROOM, Cause.UNVERIFIED_MANAGER)
+_ALARMING = (Cause.DAMAGED_HOLDS, Cause.NO_ROOM, Cause.UNVERIFIED_MANAGER, Cause.BAD_ANNOTATION)
 _MAX_LOGGED_REASONS = 50
 _MAX_EVENTS = 3
 _EVENT_REASONS = {
@@ -67,7 +67,11 @@ def count_answer(answered: Answer, seconds: float) -> None:
         metrics.ERRORS.labels("review").inc()
     if not answered.decision:
         return
+    stranger = False
     for reason in answered.decision.reasons:
+        if reason.user and not (stranger or answered.dry_run):
+            stranger = True
+            metrics._UNKNOWN_USERS.labels(reason.of).inc()
         if reason.outcome in wording.VISIBLE:
             mode = "audit" if reason.audit else "enforce"
             _counter(
@@ -85,9 +89,15 @@ def count_answer(answered: Answer, seconds: float) -> None:
 
 def announce_answer(events: Events, answered: Answer, seconds: float) -> None:
     request, decision = answered.request, answered.decision
-    if answered.dry_run or not request or not request.old or not decision:
+    if answered.dry_run or not request or not decision:
         return
-    for reason in [reason for reason in decision.reasons if reason.outcome in _EVENT_REASONS][:_MAX_EVENTS]:
+    told = [reason for reason in decision.reasons if reason.outcome in _EVENT_REASONS]
+    for reason in told:
+        if reason.cause is Cause.BAD_ANNOTATION:
+            events.emit(request.old or request.new, "BadAnnotation", wording.describe(reason, ""), True)
+    told = [reason for reason in told if request.old and reason.cause is not Cause.BAD_ANNOTATION]
+    for reason in told[:_MAX_EVENTS]:
         routine = reason.outcome in (Outcome.KEPT, Outcome.ENDED) and reason.cause is not Cause.OVERRIDDEN
         message = wording.describe(reason, decision.writer)
-        events.emit(request.old, _EVENT_REASONS[reason.outcome], message, warning=not routine)
+        stranger = (reason.of, reason.user) if reason.user else None
+        events.emit(request.old, _EVENT_REASONS[reason.outcome], message, not routine, stranger)

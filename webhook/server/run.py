@@ -3,20 +3,21 @@
 import asyncio
 import gc
 import socket
-from functools import partial
 from typing import cast
 
 import uvicorn
 
 from webhook import __version__, logs
+from webhook._build import BUILD
 from webhook.background import Expected
 from webhook.policy import PolicyError
-from webhook.server.app import create_app
+from webhook.server._check import check
+from webhook.server.app import Mutate, _routes
 from webhook.server.connection import Connection
 from webhook.server.exposition import serve_metrics
 from webhook.server.listener import Listener, bind
 from webhook.server.options import Options
-from webhook.server.replica import Replica
+from webhook.server.replica import Replica, _connect
 
 KEEP_ALIVE_SECONDS = 120
 """The API server keeps idle connections for 90 s, and does not retry a POST that races with our close."""
@@ -25,15 +26,21 @@ CONNECTION_SECONDS = 300
 
 
 class _Server(uvicorn.Server):
-    def __init__(self, config: uvicorn.Config, replica: Replica, listening: socket.socket) -> None:
+    def __init__(
+        self, config: uvicorn.Config, replica: Replica, listening: socket.socket, mutate: Mutate
+    ) -> None:
         super().__init__(config)
-        self._replica, self._listening = replica, listening
+        self._replica, self._listening, self._mutate = replica, listening, mutate
+
+    def _connection(self) -> Connection:
+        connection = Connection(self.config, self.server_state, {})
+        connection._short_cut = self._mutate._at_once
+        return connection
 
     async def startup(self, sockets: list[socket.socket] | None = None) -> None:
         await super().startup(sockets=[])
-        connect = partial(Connection, self.config, self.server_state, {})
         connections = cast(set[Connection], self.server_state.connections)
-        listener = Listener(self._listening, self._replica.serving.context, connect, connections)
+        listener = Listener(self._listening, self._replica.serving.context, self._connection, connections)
         self.servers.append(cast(asyncio.Server, listener))
         self._replica.start()
 
@@ -41,6 +48,7 @@ class _Server(uvicorn.Server):
         self._replica.stop()
         logs.log("info", "stopping", delay=self.config.timeout_lame_duck)
         await super().shutdown(sockets)
+        logs._flush()  # uvicorn goes on to raise the signal again, which skips `atexit`.
 
 
 def calm_collector() -> None:
@@ -54,16 +62,21 @@ def serve(options: Options) -> int:
     """Run until a signal comes, and return the exit status."""
     logs.configure(options.log_level)
     try:
+        if options.check and (client := _connect(options)):
+            check(client, options.policy_configmap or "", options.last_good_configmap or "")
+            return 0
         replica = Replica(options)
         listening = bind(options.host, options.port)
         if options.metrics_port is not None:
             serve_metrics(options.host, options.metrics_port)
     except (PolicyError, Expected, OSError) as error:
         for line in str(error).splitlines():
-            logs.log("error", "cannot start", cause=line)
+            logs.log("error", "the check failed" if options.check else "cannot start", cause=line)
         return 1
+    clients = options.client_name if options.client_ca else None
+    mutate = Mutate(replica.reviewer, clients, replica._verifier)
     config = uvicorn.Config(
-        create_app(replica.reviewer, replica.not_ready, options.client_name if options.client_ca else None),
+        _routes(mutate, replica.not_ready),
         http=Connection,
         timeout_keep_alive=KEEP_ALIVE_SECONDS,
         limit_connection_max_age=CONNECTION_SECONDS,
@@ -79,10 +92,17 @@ def serve(options: Options) -> int:
         server_header=False,
         date_header=False,
     )
-    logs.log("info", "starting", version=__version__, host=options.host, port=listening.getsockname()[1])
+    logs.log(
+        "info",
+        "starting",
+        version=__version__,
+        build=BUILD,
+        host=options.host,
+        port=listening.getsockname()[1],
+    )
     calm_collector()
     try:
-        _Server(config, replica, listening).run()
+        _Server(config, replica, listening, mutate).run()
     except KeyboardInterrupt:
         return 130
     return 0

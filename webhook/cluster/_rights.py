@@ -1,0 +1,54 @@
+"""Whether this replica may write a workload's `/scale`, without which it must not hold the count."""
+
+import time
+
+from webhook import logs
+from webhook.background import Complaints, Loop
+from webhook.cluster.client import Client
+
+_REVIEWS = "/apis/authorization.k8s.io/v1/selfsubjectaccessreviews"
+_GRANTED_SECONDS, _REFUSED_SECONDS = 60, 10
+"""How long an answer lasts. A refusal just after an install or an upgrade ends by itself."""
+
+
+class ScaleRights:
+    def __init__(self, client: Client) -> None:
+        self._client = client
+        self._wanted: frozenset[str] = frozenset()
+        self._answers: dict[str, tuple[bool, float]] = {}
+        self._tried: frozenset[str] = frozenset()
+        self._loop = Loop(self._step, 1, Complaints("hand-back", "cannot ask for the right to hand back"))
+        self._loop.start()
+
+    def follow(self, resources: frozenset[str]) -> None:
+        self._wanted = resources
+        self._loop.wake()
+
+    @property
+    def tried(self) -> bool:
+        return self._wanted <= self._tried
+
+    def granted(self, resource: str) -> bool | None:
+        return self._answers[resource][0] if resource in self._answers else None
+
+    def _step(self) -> None:
+        wanted = self._wanted
+        try:
+            for resource in wanted:
+                if self._answers.get(resource, (None, 0.0))[1] <= time.monotonic():
+                    self._ask(resource)
+        finally:
+            self._tried = wanted
+
+    def _ask(self, resource: str) -> None:
+        plural, _, group = resource.partition(".")
+        needs = ({"verb": "list"}, {"verb": "get"}, {"verb": "patch", "subresource": "scale"})
+        granted = all(self._may({"group": group, "resource": plural} | need) for need in needs)
+        if not granted and self.granted(resource) is not False:
+            logs.log("warning", "counts are not held, since they could not be handed back", resource=resource)
+        lasts = _GRANTED_SECONDS if granted else _REFUSED_SECONDS
+        self._answers[resource] = granted, time.monotonic() + lasts
+
+    def _may(self, attributes: dict[str, str]) -> bool:
+        review = self._client.create(_REVIEWS, {"spec": {"resourceAttributes": attributes}})
+        return bool(review["status"]["allowed"])
