@@ -1,9 +1,18 @@
 """The `fieldkeeper` command."""
 
 import sys
+from importlib.util import find_spec, module_from_spec
+
+
+def _spare_memory() -> None:
+    """These packages import all their modules, with requests, OAuth and WebSockets. Leave them bare."""
+    for name in ("kubernetes", "kubernetes.config", "kubernetes.utils"):
+        if name not in sys.modules and (spec := find_spec(name)):
+            sys.modules[name] = module_from_spec(spec)
 
 
 def main() -> None:
+    _spare_memory()
     # The server has its own flags, so that the command-line library stays out of its memory.
     if sys.argv[1:2] == ["serve"]:
         from webhook.server.options import parse

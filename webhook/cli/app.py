@@ -8,8 +8,9 @@ from typing import Annotated
 import typer
 
 from webhook import __version__
+from webhook._build import BUILD
 from webhook.background import Expected
-from webhook.cli import backfill, doctor, explain, fights, output, policies, release, review
+from webhook.cli import _import, backfill, doctor, explain, fights, output, policies, release, review
 from webhook.policy import PolicyError
 
 app = typer.Typer(
@@ -23,7 +24,7 @@ app = typer.Typer(
 
 def _version(wanted: bool) -> None:
     if wanted:
-        print(f"fieldkeeper {__version__}")
+        print(f"fieldkeeper {__version__} ({BUILD} build)")
         raise typer.Exit
 
 
@@ -53,6 +54,7 @@ COMMANDS = (
 )
 for _command in COMMANDS:
     app.command()(_command)
+app.command("import")(_import.import_)
 
 _TAKE_A_VALUE = ("--kubeconfig", "--context", "-n", "--namespace", "-o", "--output")
 

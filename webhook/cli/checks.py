@@ -8,16 +8,20 @@ from typing import Literal, NamedTuple
 import orjson
 from cryptography import x509
 
+from webhook.cli._accounts import Stranger, announced, fix_for, still_unknown
+from webhook.cli._fit import account_flaws, rule_flaws
 from webhook.cli.cluster import Cluster
 from webhook.cli.installed import LAST_GOOD, POLICY, stored_policy
-from webhook.cluster import discovery, traffic
+from webhook.cluster import discovery
+from webhook.cluster._presence import DEFINITIONS
 from webhook.cluster.client import ApiError
-from webhook.cluster.discovery import Resource
-from webhook.cluster.registration import ca_bundle
+from webhook.cluster.discovery import WEBHOOK_CONFIGURATIONS, Resource
+from webhook.cluster.registration import _OUTAGE, _plans, ca_bundle
 from webhook.core.holds import HELD, IGNORE, PROBE
-from webhook.core.policy import Policy, Rule
+from webhook.core.policy import Policy
 from webhook.core.values import Json, metadata_map
-from webhook.policy import PolicyError, preset_names
+from webhook.policy import PolicyError
+from webhook.policy.document import Problem
 
 _SOON = timedelta(days=1)
 _CREATABLE: dict[str, Json] = {"services": {"spec": {"clusterIP": "None"}}, "configmaps": {}, "secrets": {}}
@@ -39,17 +43,22 @@ class Installation:
             f"kubectl -n {home.get('namespace', 'NAMESPACE')} logs deployment/{home.get('name', 'NAME')}"
         )
         self.policy: Policy | None = None
+        self._strangers: list[Stranger] = []
 
     def check_policy(self) -> Iterator[Finding]:
         where = metadata_map(self._configuration, "annotations").get(POLICY, "")
         fault = f"ConfigMap {where} is missing or has no policy.yaml"
+        warnings: list[Problem] = []
         try:
-            self.policy = stored_policy(self._cluster.client, self._configuration, POLICY)
+            self.policy = stored_policy(self._cluster.client, self._configuration, POLICY, warnings.append)
         except PolicyError as error:
             fault = str(error).splitlines()[0]
         if self.policy:
             audited = sum(rule.audit for rule in self.policy.rules)
             yield Finding("policy", "ok", f"{len(self.policy.rules)} rules, {audited} of them in audit mode")
+            for line, rule, cause, fix in warnings:
+                about = f"rule {rule!r}: " if rule else ""
+                yield Finding("policy", "warning", f"line {line}: {about}{cause}", fix)
             return
         with suppress(PolicyError):
             self.policy = stored_policy(self._cluster.client, self._configuration, LAST_GOOD)
@@ -60,20 +69,38 @@ class Installation:
 
     def check_registration(self) -> Iterator[Finding]:
         name = self._configuration["metadata"]["name"]
-        registered = [entry.get("rules") or [] for entry in self._entries]
-        wanted = self.policy and traffic.plan(self.policy, sorted(discovery.groups(self._cluster.client)))
+        registered = {entry["name"]: entry.get("rules") or [] for entry in self._entries}
+        groups = sorted(discovery.groups(self._cluster.client))
+        wanted = {key: plan.rules for key, plan in _plans(self.policy, groups).items()} if self.policy else {}
         if any(entry.get("reinvocationPolicy") == "IfNeeded" for entry in self._entries):
             finding = f"{name} can be called twice for one write, which ends holds"
             yield Finding("registration", "error", finding, "set reinvocationPolicy back to Never")
-        elif wanted and registered != [plan.rules for plan in wanted]:
+        elif wanted.get(_OUTAGE) and _OUTAGE not in registered:
+            finding = f"{name} has no entry {_OUTAGE}, so outage: refuse does nothing"
+            yield Finding("registration", "error", finding, "upgrade the chart")
+        elif any(registered.get(key, []) != rules for key, rules in wanted.items()):
             finding = f"the rules of {name} do not follow the policy"
-            yield Finding(
-                "registration", "error", finding, f"a running replica writes them; see {self._logs}"
-            )
+            fix = f"a running replica writes them; see {self._logs}"
+            if refusal := self._refusal(wanted):
+                finding, fix = (
+                    f"{finding}: {refusal}",
+                    "change the policy so that the cluster takes its rules",
+                )
+            yield Finding("registration", "error", finding, fix)
         else:
             yield Finding(
                 "registration", "ok", f"{name}, with failurePolicy {self._entries[0]['failurePolicy']}"
             )
+
+    def _refusal(self, wanted: dict[str, Json]) -> str | None:
+        """Try the rules in a dry run: a replica whose first registration is refused never gets a probe."""
+        entries = [each | {"rules": wanted.get(each["name"], each.get("rules"))} for each in self._entries]
+        path = WEBHOOK_CONFIGURATIONS.path(name=self._configuration["metadata"]["name"])
+        try:
+            self._cluster.client.patch(path, {"webhooks": entries}, dryRun="All")
+        except ApiError as error:
+            return None if "cannot patch" in str(error) else f"the API server refuses them: {error}"
+        return None
 
     def check_bundle(self) -> Iterator[Finding]:
         fix = f"a running replica, or cert-manager's cainjector, fills it in; see {self._logs}"
@@ -109,6 +136,7 @@ class Installation:
             )
             return
         status = orjson.loads(answer)
+        self._strangers = [Stranger(*each) for each in status.get("unknownUsers", ())]
         yield Finding(
             "round trip", "ok", f"version {status['version']} answered, so its certificate is trusted"
         )
@@ -116,6 +144,8 @@ class Installation:
         yield _expiry("the served certificate", datetime.fromisoformat(status["expires"]), renew)
         for resource in status["forbidden"]:
             finding = f"the webhook may not watch {resource}, so holds that depend on it never end"
+            if resource == DEFINITIONS.name:
+                finding = f"the webhook may not watch {resource}, so holds outlive a deleted CRD"
             yield Finding(
                 "watches", "warning", finding, "grant list and watch with rbac.ackGroups or rbac.extraRules"
             )
@@ -139,26 +169,26 @@ class Installation:
         return None
 
     def check_rules(self) -> Iterator[Finding]:
-        """A preset names many optional kinds, so it is idle only if the cluster has none of them."""
-        groups: dict[str, list[Rule]] = {}
-        for rule in self.policy.rules if self.policy else ():
-            preset = rule.name.partition("/")[0]
-            groups.setdefault(
-                f"preset {preset}" if preset in preset_names() else f"rule {rule.name}", []
-            ).append(rule)
-        served = [resource.name for resource in self._cluster.resources]
-        idle = {
-            name: rules
-            for name, rules in groups.items()
-            if not any(r in rule.resources for rule in rules for r in served)
-        }
-        for name, rules in idle.items():
+        flaws = list(rule_flaws(self._cluster, self.policy)) if self.policy else []
+        yield from (Finding("rules", "warning", flaw.finding, flaw.fix) for flaw in flaws)
+        if self.policy and self.policy.rules and not flaws:
+            yield Finding("rules", "ok", "each preset and rule matches a resource, and its paths exist")
+
+    def _check_writers(self) -> Iterator[Finding]:
+        if not self.policy:
+            return
+        unknown = still_unknown(self.policy, [*self._strangers, *announced(self._cluster.client, None)])
+        for name, users in unknown.items():
             finding = (
-                f"{name} matches no resource: the cluster has no {', '.join(rules[0].resources.patterns)}"
+                f"{', '.join(users)} writes with the field manager of {name}, and nothing is kept for it"
             )
-            yield Finding("rules", "warning", finding, "compare with kubectl api-resources, or remove it")
-        if groups and not idle:
-            yield Finding("rules", "ok", "each preset and rule matches a resource")
+            yield Finding("writers", "warning", finding, fix_for(self.policy, name, users))
+        flaws = list(account_flaws(self._cluster, self.policy))
+        for flaw in flaws:
+            if flaw.own or not any(flaw.finding.startswith(f"writer {name}:") for name in unknown):
+                yield Finding("writers", "warning", flaw.finding, flaw.fix)
+        if not (unknown or flaws):
+            yield Finding("writers", "ok", "no account is missing, and no unknown controller was seen")
 
 
 def _is_registered(resource: Resource, rules: list[Json]) -> bool:

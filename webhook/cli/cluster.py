@@ -39,6 +39,8 @@ class Cluster:
         if namespace == "":  # An unset variable in a script must not widen `release --all` to the cluster.
             raise Expected("the namespace is empty")
         self.client = Client.from_kubeconfig(kubeconfig, context)
+        if self.client._caution:
+            output.note(f"warning: {self.client._caution}")
         self.namespace = namespace or self.client.namespace
         self.scope = None if everywhere else self.namespace
         """The namespace to list in, or None for all."""

@@ -1,17 +1,19 @@
 """`doctor`: checking an installation."""
 
 from collections.abc import Callable, Iterator
-from functools import partial
+from functools import cache, partial
 
 from webhook.background import Expected
 from webhook.cli import flags, output
+from webhook.cli._object_checks import Objects, tracked_by
 from webhook.cli.checks import Finding, Installation
 from webhook.cli.cluster import Cluster, display
 from webhook.cli.holdings import holdings
 from webhook.cli.installed import configurations
 from webhook.cluster.client import ApiError
 from webhook.cluster.discovery import CONFIG_MAPS
-from webhook.core.values import Json, lookup, metadata_map
+from webhook.core.policy import NO_POLICY
+from webhook.core.values import lookup, metadata_map
 
 _COMPARE_OPTIONS = "argocd.argoproj.io/compare-options"
 _STYLES = {"ok": "green", "warning": "yellow", "error": "bold red"}
@@ -52,13 +54,17 @@ def _findings(cluster: Cluster) -> Iterator[Finding]:
     if cluster.namespace == lookup(found[0], ("webhooks", 0, "clientConfig", "service", "namespace")):
         cluster.namespace = "default"
     installation = Installation(cluster, found[0])
+    objects = cache(lambda: Objects(cluster, installation.policy or NO_POLICY))
     checks: dict[str, Callable[[], Iterator[Finding]]] = {
         "policy": installation.check_policy,
         "registration": installation.check_registration,
         "certificate": installation.check_bundle,
         "round trip": installation.check_round_trip,
         "rules": installation.check_rules,
+        "writers": installation._check_writers,
         "Argo CD": partial(_check_argo_cd, cluster, installation),
+        "annotation": lambda: objects().check_annotations(),
+        "ignores": lambda: objects().check_ignores(),
     }
     for name, check in checks.items():
         try:
@@ -68,7 +74,7 @@ def _findings(cluster: Cluster) -> Iterator[Finding]:
                 raise
             yield Finding(name, "error", f"cannot check: {error}", "run it as a user who may do that")
     if cluster.unread:
-        finding = f"not looked at: {', '.join(cluster.unread[:5])}"
+        finding = f"not looked at: {', '.join([*dict.fromkeys(cluster.unread)][:5])}"
         yield Finding("access", "warning", finding, "run it as a user who may list these")
 
 
@@ -92,7 +98,7 @@ def _check_argo_cd(cluster: Cluster, installation: Installation) -> Iterator[Fin
             client_side.append(application)
     held: dict[str, str] = {}
     for each, obj, _ in holdings(cluster, installation.policy) if client_side else ():
-        held.setdefault(_tracked_by(obj), display(each, obj["metadata"]["name"]))
+        held.setdefault(tracked_by(obj), display(each, obj["metadata"]["name"]))
     affected = False
     for application in client_side:
         namespace, name = application["metadata"]["namespace"], application["metadata"]["name"]
@@ -105,8 +111,3 @@ def _check_argo_cd(cluster: Cluster, installation: Installation) -> Iterator[Fin
             yield Finding("Argo CD", "warning", finding, fix)
     if not affected:
         yield Finding("Argo CD", "ok", "every Application with kept fields has server-side diff")
-
-
-def _tracked_by(obj: Json) -> str:
-    tracking = metadata_map(obj, "annotations").get("argocd.argoproj.io/tracking-id", "")
-    return tracking.partition(":")[0] or metadata_map(obj, "labels").get("app.kubernetes.io/instance", "")

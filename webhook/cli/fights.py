@@ -14,16 +14,18 @@ from rich.progress import BarColumn, Progress, TextColumn, TimeRemainingColumn
 from webhook import logs
 from webhook.background import Expected
 from webhook.cli import flags, output
+from webhook.cli._policy_file import read_policy
+from webhook.cli._suggest import Advice
 from webhook.cli.cluster import Cluster, display
 from webhook.cluster.client import ApiError
 from webhook.cluster.discovery import Resource
 from webhook.cluster.watch import Key, Watch
 from webhook.core.values import ABSENT, Json
 from webhook.durations import duration
-from webhook.fights.suggestion import Suggestion
 from webhook.fights.tally import HIDDEN, Contest, Side, Subject, Tally, pack
 
-_SERVICE_ACCOUNTS = Resource("", "v1", "serviceaccounts", "ServiceAccount")
+_FOUND = 3
+"""The exit status of `--exit-code`. A failure has 1, and bad usage 2."""
 _LISTS_AT_ONCE = 6
 
 
@@ -35,43 +37,54 @@ def fights(
         str, typer.Option("--duration", "-d", metavar="TIME", help="Such as 90s or 30m.")
     ] = "5m",
     min_flips: Annotated[int, typer.Option(min=2, help="Two can be one edit and its correction.")] = 3,
-    suggest: Annotated[bool, typer.Option("--suggest", help="Print the policy that ends them.")] = False,
+    suggest: Annotated[
+        bool, typer.Option("--suggest", help="Print the annotation or policy that ends them.")
+    ] = False,
     kubeconfig: flags.Kubeconfig = None,
     context: flags.Context = None,
     namespace: flags.Namespace = None,
     everywhere: flags.AllNamespaces = False,
     form: flags.Output = None,
+    values: Annotated[bool, typer.Option("--values", help="Print a policy as Helm values.")] = False,
+    exit_code: Annotated[bool, typer.Option("--exit-code", help="Exit with 3 if there is a fight.")] = False,
+    policy: flags.PolicyFile = None,
 ) -> None:
     """Watch for fields that flip between writers. It needs no webhook and writes nothing."""
     try:
         seconds = duration(watch_for).total_seconds()
     except ValueError as error:
         raise Expected(str(error)) from None
+    given = read_policy(policy) if policy else None
     cluster = Cluster(kubeconfig, context, namespace, everywhere)
     # Leases change hands by design.
     watchable = [each for each in cluster.listable() if "watch" in each.verbs and each.plural != "leases"]
     chosen = [cluster.resource(kind) for each in kinds or () for kind in each.split(",")]
     resources = {resource.name: resource for resource in chosen or watchable}
     tally = Tally(min_flips)
-    minutes = _watch(cluster, list(resources.values()), tally, seconds) / 60
+    seconds, missed = _watch(cluster, list(resources.values()), tally, seconds)
     contests = tally.contests()
-    found = _report(contests, resources, minutes)
-    if not suggest:
-        return output.data(found, form) if form else _print(found, tally)
-    suggestion = Suggestion(contests, _service_accounts(cluster) if contests else [])
-    if form is flags.Format.JSON:
-        return output.data(
-            {"fights": found, "policy": suggestion.policy, "notes": list(suggestion.notes)}, form
+    found = _report(contests, resources, seconds / 60)
+    if suggest or values:
+        if form is not flags.Format.JSON:
+            with redirect_stdout(sys.stderr):
+                _print(found, tally)
+        Advice(cluster, resources, contests, values, given).print(found, form)
+    else:
+        output.data(found, form) if form else _print(found, tally)
+    if missed:
+        raise Expected(
+            f"{len(missed)} kinds were not watched, such as {missed[0].label}: {missed[0].failure}"
         )
-    with redirect_stdout(sys.stderr):
-        _print(found, tally)
-    for note in suggestion.notes:
-        print(f"# {output.safe(note)}")
-    output.data(suggestion.policy, flags.Format.YAML)
+    if not chosen:
+        cluster.require_all_read()
+    if exit_code and found:
+        raise typer.Exit(_FOUND)
 
 
-def _watch(cluster: Cluster, resources: list[Resource], tally: Tally, seconds: float) -> float:
-    """Return how long all were watched. Ctrl-C ends it early."""
+def _watch(
+    cluster: Cluster, resources: list[Resource], tally: Tally, seconds: float
+) -> tuple[float, list[Watch[bytes]]]:
+    """Return how long they were watched, and those that were not. Ctrl-C ends it early."""
 
     def observe(resource: str, key: Key, old: bytes | None, new: bytes | None) -> None:
         tally.observe(Subject(resource, *key), old, new)
@@ -97,7 +110,8 @@ def _watch(cluster: Cluster, resources: list[Resource], tally: Tally, seconds: f
             raise Expected(f"cannot watch anything: {watches[0].failure if watches else 'nothing is served'}")
         objects = sum(len(watch.objects) for watch in working)
         progress.console.print(
-            f"watching {objects} objects of {len(working)} kinds for {seconds:g} s",
+            f"watching {objects} object{'s' * (objects != 1)} "
+            f"of {len(working)} kind{'s' * (len(working) != 1)} for {seconds:g} s",
             style="yellow",
             soft_wrap=True,
         )
@@ -108,13 +122,12 @@ def _watch(cluster: Cluster, resources: list[Resource], tally: Tally, seconds: f
                 seen = f"{tally.writes} writes, {len(tally.contests())} fields in a fight"
                 progress.update(task, completed=elapsed, description=seen)
                 time.sleep(min(0.25, seconds - elapsed))
-    if missed := [watch for watch in watches if not watch.up]:
-        if len(missed) == len(watches) and not tally.contests():
-            raise Expected(f"cannot watch anything: {missed[0].failure}")
-        output.note(f"{len(missed)} kinds were not watched, such as {missed[0].label}: {missed[0].failure}")
+    missed = [watch for watch in watches if not watch.up]
+    if len(missed) == len(watches) and not tally.contests():
+        raise Expected(f"cannot watch anything: {missed[0].failure}")
     for watch in watches:
         watch.stop()
-    return time.monotonic() - started
+    return time.monotonic() - started, missed
 
 
 def _start(watches: list[Watch[bytes]], report: Callable[[int], None]) -> None:
@@ -130,13 +143,6 @@ def _start(watches: list[Watch[bytes]], report: Callable[[int], None]) -> None:
             if isinstance(watch.failure, ApiError) and watch.failure.status in (401, 403, 404, 405):
                 watch.stop()
         report(len(watches) - len(waiting) - len(listing))
-
-
-def _service_accounts(cluster: Cluster) -> list[tuple[str, str]]:
-    with suppress(ApiError):
-        listed = cluster.client.items(_SERVICE_ACCOUNTS.path(), metadata_only=True)
-        return [(each["metadata"]["namespace"], each["metadata"]["name"]) for each in listed]
-    return []
 
 
 def _report(contests: list[Contest], resources: dict[str, Resource], minutes: float) -> list[Json]:

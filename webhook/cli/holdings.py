@@ -2,22 +2,43 @@
 
 from collections.abc import Iterator
 
+from webhook.cli import output
 from webhook.cli.cluster import Cluster
 from webhook.cluster.discovery import Resource
 from webhook.cluster.live import LiveWorld
 from webhook.core.holds import HELD
 from webhook.core.policy import Basis, Policy, Rule
-from webhook.core.survey import Kept, survey
+from webhook.core.survey import Kept, Survey, _recorded, survey
 from webhook.core.values import Json, metadata_map
 
 
-def holdings(cluster: Cluster, policy: Policy) -> Iterator[tuple[Resource, Json, list[Kept]]]:
+def _surveyed(obj: Json, resource: Resource, policy: Policy, world: LiveWorld, assumed: bool) -> Survey:
+    """A policy that is only assumed cannot call a hold void for want of a rule."""
+    found = survey(obj, resource.name, policy, world)
+    more = _recorded(obj, resource.name, policy, found.void) if assumed and found.void else []
+    void = [path for path in found.void if all(each.path != path for each in more)]
+    return found._replace(kept=found.kept + more, void=void)
+
+
+def _scan(cluster: Cluster, named: list[Resource], assumed: bool) -> Iterator[tuple[Resource, Json]]:
+    yield from cluster.scan(named)
+    if assumed:  # Any kind may have holds, and few users may list them all.
+        needed = len(cluster.unread)
+        yield from cluster.scan(each for each in cluster.listable() if each not in named)
+        if others := cluster.unread[needed:]:
+            output.note(f"could not list {len(others)} other kinds, such as {', '.join(others[:3])}")
+        del cluster.unread[needed:]
+
+
+def holdings(
+    cluster: Cluster, policy: Policy, _assumed: bool = False
+) -> Iterator[tuple[Resource, Json, list[Kept]]]:
     world = LiveWorld(cluster.client)
 
     def rules(resource: Resource) -> list[Rule]:
         return [rule for rule in policy.rules_for(resource.name) if rule.basis is Basis.HOLD]
 
-    for resource, listed in cluster.scan(filter(rules, cluster.listable())):
+    for resource, listed in _scan(cluster, [*filter(rules, cluster.listable())], _assumed):
         metadata = listed["metadata"]
         namespace, name = metadata.get("namespace", ""), metadata["name"]
         managers = [entry.get("manager", "") for entry in metadata.get("managedFields") or ()]
@@ -37,8 +58,11 @@ def holdings(cluster: Cluster, policy: Policy) -> Iterator[tuple[Resource, Json,
         ):
             kept = [
                 each
-                for each in survey(obj, resource.name, policy, world).kept
+                for each in _surveyed(obj, resource, policy, world, _assumed).kept
                 if each.rule.basis is Basis.HOLD
             ]
             if kept:
                 yield resource, obj, kept
+    for name, error in world._failures.items():
+        if error.status not in (403, 404):
+            cluster._cannot_read(name, error)

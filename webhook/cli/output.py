@@ -9,6 +9,7 @@ from collections.abc import Iterable, Sequence
 import yaml
 from rich.cells import cell_len
 from rich.console import Console
+from rich.table import Table
 from rich.text import Text
 
 from webhook.cli.flags import Format
@@ -68,28 +69,42 @@ def table(headings: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
     cells = [list(headings), *([safe(cell) for cell in row] for row in rows)]
     widths = [max(map(cell_len, column)) + _GAP for column in zip(*cells, strict=True)]
     terminal = sys.stdout.isatty()
-    if terminal and sum(widths[:-1]) + min(widths[-1] - _GAP, _NARROWEST) > console().width:
+    longest = max((cell_len(word) for row in cells for word in row[-1].split()), default=0)
+    if terminal and sum(widths[:-1]) + max(min(widths[-1] - _GAP, _NARROWEST), longest) > console().width:
         for row in cells[1:]:
             for heading, cell in zip(headings, row, strict=True):
                 labelled(heading.ljust(max(map(len, headings)) + _GAP), cell)
             line()
         return
+    grid = Table.grid(padding=(0, _GAP, 0, 0))
+    for _ in headings[1:]:
+        grid.add_column(no_wrap=True)
+    grid.add_column(overflow="fold")
     for row in cells:
-        padded = [cell + " " * (width - cell_len(cell)) for cell, width in zip(row, widths, strict=True)]
-        if terminal:
-            labelled("".join(padded[:-1]), row[-1], "bold" if row is cells[0] else "")
-        else:
-            print("".join(padded).rstrip())
+        grid.add_row(*map(Text, row), style="bold" if row is cells[0] else "")
+    out = console() if terminal else Console(width=sum(widths), height=1)
+    with out.capture() as drawn:
+        out.print(grid)
+    for each in drawn.get().splitlines():
+        print(each.rstrip())
 
 
 class _Dumper(yaml.SafeDumper):
     def ignore_aliases(self, data: object) -> bool:
         return True
 
+    def represent_scalar(self, tag: str, value: object, style: str | None = None) -> yaml.ScalarNode:
+        lines = isinstance(value, str) and value.endswith("\n") and value.isascii()
+        return super().represent_scalar(tag, value, "|" if lines else style)
+
 
 def as_yaml(data: Json, sort_keys: bool = False) -> str:
     """ASCII only, so that every other character is an escape sequence of YAML's own."""
     return yaml.dump(json.loads(json.dumps(data)), Dumper=_Dumper, sort_keys=sort_keys, width=1000)
+
+
+def as_line(data: Json) -> str:
+    return yaml.dump(data, Dumper=_Dumper, sort_keys=False, width=100_000, default_flow_style=True).strip()
 
 
 def data(value: Json, chosen: Format) -> None:

@@ -1,21 +1,40 @@
 """`validate`, `presets` and `schema`: the commands about policies themselves."""
 
-import sys
 from typing import Annotated
 
 import typer
 
 from webhook.background import Expected
-from webhook.cli import output
+from webhook.cli import flags, output
+from webhook.cli._fit import account_flaws, rule_flaws
+from webhook.cli._policy_file import read_policy
+from webhook.cli.cluster import Cluster
 from webhook.cli.flags import Format, Output
-from webhook.policy import load_policy, parse_policy, preset_names, preset_text
-from webhook.policy.document import MAX_BYTES, Document, suggest
+from webhook.policy import preset_names, preset_text
+from webhook.policy.document import Document, _describe, suggest
 from webhook.policy.schema import DEFAULT_PRESETS, PolicyForm
 
 
-def validate(file: Annotated[str, typer.Argument(help="A policy, or - for standard input.")]) -> None:
-    """Check a policy file."""
-    policy = parse_policy(sys.stdin.buffer.read(MAX_BYTES + 1), "stdin") if file == "-" else load_policy(file)
+def validate(
+    file: Annotated[str, typer.Argument(help="A policy, Helm values or a ConfigMap; - for standard input.")],
+    on_cluster: Annotated[
+        bool, typer.Option("--cluster", help="Also check its resources, paths and accounts in the cluster.")
+    ] = False,
+    kubeconfig: flags.Kubeconfig = None,
+    context: flags.Context = None,
+) -> None:
+    """Check a policy file, and warn of what has no effect."""
+    source = "stdin" if file == "-" else file
+    policy = read_policy(file, lambda problem: output.note(f"warning: {_describe(source, problem)}"))
+    if on_cluster:
+        cluster = Cluster(kubeconfig, context, None, True)
+        flaws = [*rule_flaws(cluster, policy), *account_flaws(cluster, policy)]
+        for finding, fix, own in flaws:
+            text = f"{source}: {finding}; {fix}"
+            output.error(text) if own else output.note(f"warning: {text}")
+        cluster.require_all_read()
+        if any(flaw.own for flaw in flaws):
+            raise typer.Exit(1)
     output.line(f"{file}: valid, {len(policy.rules)} rules")
 
 

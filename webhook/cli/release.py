@@ -6,15 +6,19 @@ import typer
 
 from webhook.background import Expected
 from webhook.cli import flags, output
+from webhook.cli._policy_file import read_policy
+from webhook.cli._traces import clear, has_traces
 from webhook.cli.cluster import Cluster, display, split_target
-from webhook.cli.installed import policy_in_force
-from webhook.cluster.client import MERGE_PATCH, ApiError
+from webhook.cli.installed import _in_force, policy_in_force
+from webhook.cluster.client import ApiError
+from webhook.cluster.discovery import Resource
 from webhook.core.conditions import UnknownWorld
-from webhook.core.holds import HELD, PURGE_MANAGER, RELEASE, internal
+from webhook.core.holds import HELD, RELEASE, internal
 from webhook.core.paths import PathError, is_within, key_of, key_token, split
-from webhook.core.policy import Policy
+from webhook.core.policy import NO_POLICY, Basis, Policy
 from webhook.core.survey import survey
 from webhook.core.values import Json, lookup, metadata_map
+from webhook.policy import default_policy
 
 
 def release(
@@ -27,7 +31,11 @@ def release(
     ] = None,
     everything: Annotated[
         bool,
-        typer.Option("--all", help="Remove fieldkeeper's annotations from every object, or those in -n."),
+        typer.Option(
+            "--all",
+            help="Remove fieldkeeper's annotations and field managers everywhere, or in -n. "
+            "Without --unused it does not read the installed policy.",
+        ),
     ] = False,
     dry_run: flags.DryRun = False,
     policy: flags.PolicyFile = None,
@@ -36,15 +44,25 @@ def release(
     namespace: flags.Namespace = None,
     everywhere: flags.AllNamespaces = False,
     form: flags.Output = None,
+    _unused: Annotated[
+        bool, typer.Option("--unused", help="With --all: only on objects whose holds no rule uses any more.")
+    ] = False,
 ) -> None:
     """Let the deployer's next write win, once."""
     target, paths = split_target(words or [], 1)
     path = paths[0] if paths else None
     if bool(target) == everything or (target and everywhere):
         raise Expected("give either KIND/NAME or --all")
+    if _unused and target:
+        raise Expected("--unused goes with --all")
     cluster = Cluster(kubeconfig, context, namespace, everywhere or not namespace)
+    if _unused:
+        in_force, assumed = _in_force(cluster.client, policy)
+        if assumed or in_force is NO_POLICY:
+            raise Expected("--unused has to know the policy; give it with --policy")
+        return _purge(cluster, in_force, dry_run, form, unused=True)
     if not target:
-        return _purge(cluster, dry_run, form)
+        return _purge(cluster, read_policy(policy) if policy else default_policy(), dry_run, form)
     resource, obj = cluster.object(target)
     marked = (
         "*" if path is None else _known(path, obj, resource.name, policy_in_force(cluster.client, policy))
@@ -89,20 +107,31 @@ def _known(path: str, obj: Json, resource: str, policy: Policy) -> str:
     return address.removeprefix(".")
 
 
-def _purge(cluster: Cluster, dry_run: bool, form: flags.Format | None) -> None:
+def _is_unused(cluster: Cluster, resource: Resource, listed: Json, policy: Policy) -> bool:
+    """A condition counts as met: where it is not, the webhook ends the hold, and may have to hand it back."""
+    metadata = listed["metadata"]
+    if HELD not in metadata_map(listed, "annotations"):
+        return False
+    obj = cluster.client.find(resource.path(metadata.get("namespace"), metadata["name"]))
+    found = obj and survey(obj, resource.name, policy, UnknownWorld())
+    return bool(found and found.void) and all(each.rule.basis is not Basis.HOLD for each in found.kept)
+
+
+def _purge(
+    cluster: Cluster, policy: Policy, dry_run: bool, form: flags.Format | None, unused: bool = False
+) -> None:
     results = []
-    patch = {"metadata": {"annotations": {HELD: None, RELEASE: None}}}
-    query = {"fieldManager": PURGE_MANAGER, "dryRun": "All" if dry_run else None}
     # Deployments copy their annotations to their ReplicaSets, so those come last.
     resources = sorted(cluster.listable(), key=lambda resource: resource.plural == "replicasets")
     try:
         for resource, listed in cluster.scan(resources):
-            if metadata_map(listed, "annotations").keys() & {HELD, RELEASE}:
+            if _is_unused(cluster, resource, listed, policy) if unused else has_traces(resource, listed):
                 namespace, name = listed["metadata"].get("namespace", ""), listed["metadata"]["name"]
                 result = {"namespace": namespace, "object": display(resource, name), "error": ""}
                 results.append(result)
                 try:
-                    cluster.client.patch(resource.path(namespace, name), patch, MERGE_PATCH, **query)
+                    if not clear(cluster.client, resource, listed, policy, dry_run):
+                        result["error"] = "the webhook still guards it; run this again after the uninstall"
                 except ApiError as error:
                     result["error"] = "" if error.status == 404 else str(error)
                 if not form:
@@ -113,7 +142,11 @@ def _purge(cluster: Cluster, dry_run: bool, form: flags.Format | None) -> None:
         if form:
             output.data(results, form)
     if failed := sum(bool(result["error"]) for result in results):
-        raise Expected(f"{failed} of {len(results)} objects still have fieldkeeper's annotations")
+        raise Expected(
+            f"{failed} of {len(results)} objects still have fieldkeeper's annotations or field managers"
+        )
     cluster.require_all_read()
     if not results:
-        output.note("no object has fieldkeeper's annotations")
+        output.note(
+            "no object has only unused holds" if unused else "no object has fieldkeeper's annotations"
+        )

@@ -12,6 +12,7 @@ import typer
 from webhook.admission.review import NotAReview, NotUnderstood, read_request, unwrap
 from webhook.background import Expected
 from webhook.cli import flags, output, verdict
+from webhook.cli._policy_file import read_policy
 from webhook.core.bounds import is_too_deep
 from webhook.core.merge import decide
 from webhook.core.policy import Policy
@@ -21,7 +22,7 @@ from webhook.offline import scenario, writers
 from webhook.offline.player import Player
 from webhook.offline.store import Client, Review, Store, resource_of
 from webhook.offline.world import ListedWorld
-from webhook.policy import PolicyError, default_policy, load_policy, parse_policy
+from webhook.policy import PolicyError, default_policy, parse_policy
 from webhook.policy.document import suggest
 
 
@@ -51,7 +52,7 @@ def review(
     """Show what a policy would do to a write, or play scenarios. It needs no cluster."""
     if bool(live) != bool(manifest) or bool(files) == bool(live):
         raise Expected("give AdmissionReview or scenario files, or both --live and --manifest")
-    chosen = load_policy(policy) if policy else None
+    chosen = read_policy(policy) if policy else None
     world = ListedWorld(objects(_read(others), others) if others else None)
     reviews: list[Review] = []
     plays: list[Json] = []

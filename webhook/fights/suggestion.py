@@ -1,19 +1,28 @@
 """The policy that ends the fights that were found: a preset where one fits, else a rule."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import cache
+from itertools import count
 
+from webhook.core._cases import Role
 from webhook.core.globs import matches
-from webhook.core.identity import is_edit
+from webhook.core.identity import is_edit, role
 from webhook.core.paths import Descend, Elements, Key, Keys, Path, key_of
-from webhook.core.policy import CONTROLLERS, DEPLOYERS, Basis, Policy, Rule
+from webhook.core.policy import _ANYONE, CONTROLLERS, DEPLOYERS, Basis, Policy, Rule
 from webhook.core.values import ABSENT, Json
 from webhook.fights.changes import UNKNOWN
-from webhook.fights.tally import Contest, Side
+from webhook.fights.tally import Contest, Side, Subject
 from webhook.policy import parse_policy, preset_names
+from webhook.policy._accounts import PREFIX, look_alikes, preset_entry
+from webhook.policy.schema import _HEAD, DEFAULT_PRESETS
 
-_HEAD = {"apiVersion": "fieldkeeper.io/v1", "kind": "Policy"}
+_Terms = tuple[tuple[str, str], ...]
+"""A rule's `of`, `against` and `on`."""
+_WHO_COUNTS = (
+    "the annotation counts a controller's writes only if it is a service account, one of the cluster's own, "
+    "or among the policy's writers"
+)
 
 
 @cache
@@ -27,61 +36,107 @@ def deployer_of(side: Side) -> str | None:
 
 
 class Suggestion:
-    def __init__(self, contests: Sequence[Contest], accounts: Sequence[tuple[str, str]]) -> None:
-        """`accounts` are the cluster's service accounts, from which a controller's user is guessed."""
+    def __init__(
+        self,
+        contests: Sequence[Contest],
+        accounts: Sequence[tuple[str, str]],
+        _seen: Sequence[tuple[str, str]] = (),
+        _is_covered: Callable[[Subject], bool] = lambda subject: False,
+    ) -> None:
+        """`accounts` are the cluster's service accounts, from which a controller's user is guessed.
+
+        `_seen` are writers, each with a user that the webhook has seen with its field manager.
+        `_is_covered` says whether the installed policy's `selfService` takes in an object.
+        """
         self.notes: dict[str, None] = {}
-        self._accounts = accounts
-        self._presets: dict[str, None] = {}
+        self._accounts, self._seen = accounts, _seen
+        self._presets: dict[str, list[str]] = {}
         self._writers: dict[str, Json] = {}
-        self._rules: dict[tuple[str, str, str], Json] = {}
+        self._fields: dict[tuple[Subject, _Terms], list[str]] = {}
+        self._is_covered = _is_covered
+        self._annotations: dict[Subject, list[str]] = {}
+        """The paths that an object's own annotation could keep. Where it is covered, no rule does."""
         for contest in contests:
             self._settle(contest)
 
     @property
     def policy(self) -> Json:
-        own = {"writers": self._writers, "rules": list(self._rules.values())}
-        return (
-            _HEAD | {"presets": sorted(self._presets)} | {key: value for key, value in own.items() if value}
-        )
+        """A list of presets replaces the defaults, so it has them too."""
+        presets = {name: list[str]() for name in DEFAULT_PRESETS} | self._presets if self._presets else {}
+        own = {
+            "presets": [preset_entry(n, users) if users else n for n, users in sorted(presets.items())],
+            "writers": self._writers,
+            "rules": list(self._rules()),
+        }
+        return _HEAD | {key: value for key, value in own.items() if value}
+
+    def _rules(self) -> Iterator[Json]:
+        """Each takes in only the fields and the objects that were seen in a fight."""
+        alike: dict[tuple[str, _Terms, tuple[str, ...]], dict[str, list[str]]] = {}
+        for (subject, terms), paths in self._fields.items():
+            names = alike.setdefault((subject.resource, terms, tuple(paths)), {})
+            names.setdefault(subject.namespace, []).append(subject.name)
+        numbers = count(1)
+        for (resource, terms, keep), names in alike.items():
+            for listed in dict.fromkeys(map(tuple, names.values())):
+                namespaces = [name for name, each in names.items() if name and tuple(each) == listed]
+                match = ({"namespaces": namespaces} if namespaces else {}) | {"names": list(listed)}
+                title = f"{resource.partition('.')[0]}-of-{terms[0][1]}-{next(numbers)}"
+                yield {
+                    "name": title,
+                    "resources": [resource],
+                    "keep": list(keep),
+                    **dict(terms),
+                    "match": match,
+                }
 
     def _settle(self, contest: Contest) -> None:
         controller, other = sorted(contest.sides, key=lambda side: deployer_of(side) is not None)
         where = f"{contest.path} of {contest.subject.resource}"
         if deployer_of(controller):
             self.notes[f"{where}: two deployers declare it; take it out of one's manifests"] = None
-        elif any(is_edit(side.manager) for side in contest.sides):
-            self.notes[f"{where}: someone keeps editing it with kubectl; put the value in Git"] = None
+        elif any(role(side.manager, _all_presets()) is Role.PERSON for side in contest.sides) and not (
+            _fitting_preset(contest, controller, other, True)
+        ):
+            self.notes[
+                f"{where}: someone keeps editing it with kubectl or a console; put the value in Git"
+            ] = None
         elif preset := _fitting_preset(contest, controller, other):
-            self._presets[preset.name.partition("/")[0]] = None
-            self._check_account(preset, controller)
-        elif UNKNOWN in (controller.manager, other.manager) or "*" in contest.path:
+            users = self._presets.setdefault(preset.name.partition("/")[0], [])
+            users += [user for user in self._users(preset, controller) if user not in users]
+        elif UNKNOWN in (controller.manager, other.manager) or "*" in _exact(contest):
             self.notes[f"{where}: no rule can be made; the API server's audit log says who removes it"] = None
         else:
             self._add_rule(contest, controller, other, where)
 
     def _add_rule(self, contest: Contest, controller: Side, other: Side, where: str) -> None:
-        name = self._writer(controller)
+        removal = controller.value is ABSENT and (
+            contest.address[0] == ".metadata" or contest.path.endswith("]")
+        )
+        if deployer_of(other) and not removal:
+            self._annotations.setdefault(contest.subject, []).append(_exact(contest))
+            if self._is_covered(contest.subject):
+                self.notes[_WHO_COUNTS] = None
+                return
+        # A Scale carries no hold. A rule for any controller notes the deployer's count beforehand.
+        scales = controller.manager.subresource == "scale" and deployer_of(other)
+        name = CONTROLLERS if scales else self._writer(controller)
         rule: Json = {"of": name, "against": DEPLOYERS}
         if not deployer_of(other):
             rule["against"] = self._writer(other)
             self.notes[
                 f"{where}: neither writer is a known deployer; swap of and against if the other should win"
             ] = None
-        elif controller.value is ABSENT and (contest.address[0] == ".metadata" or contest.path.endswith("]")):
+        elif removal:
             rule = {"of": DEPLOYERS, "against": name, "on": "removal"}
-        resource = contest.subject.resource
-        title = f"{resource.partition('.')[0]}-of-{rule['of']}-{len(self._rules) + 1}"
-        fresh: Json = {"name": title, "resources": [resource], "keep": []} | rule
-        key = (resource, rule["of"], rule["against"])
-        self._rules.setdefault(key, fresh)
-        keep = self._rules[key]["keep"]
-        if contest.path not in keep:
-            keep.append(contest.path)
+        self._fields.setdefault((contest.subject, tuple(rule.items())), []).append(_exact(contest))
 
     def _writer(self, side: Side) -> str:
         manager = side.manager.name
         plain = re.sub(r"[^a-z0-9.]+", "-", manager.lower()).strip("-.")[:50] or "unnamed"
-        name = f"{plain}-writer" if plain in (*_all_presets().writers, DEPLOYERS, "others") else plain
+        name = (
+            f"{plain}-writer" if plain in (*_all_presets().writers, DEPLOYERS, "others", _ANYONE) else plain
+        )
         if name not in self._writers:
             exact = [each for each in self._accounts if each[1] == plain]
             alike = exact or [each for each in self._accounts if plain in each[1]]
@@ -95,24 +150,38 @@ class Suggestion:
             )
         return name
 
-    def _check_account(self, rule: Rule, controller: Side) -> None:
-        """A preset does nothing for a controller in a namespace where it is not expected."""
-        users = [f"system:serviceaccount:{namespace}:{name}" for namespace, name in self._accounts]
-        for writer in (*rule.of, *rule.against) if users else ():
-            named = controller.manager.name in writer.field_managers and not writer.deployer
-            if named and not any(user in writer.users for user in users):
-                self.notes[
-                    f"writer {writer.name}: none of its usual service accounts exists; set its users"
-                ] = None
+    def _users(self, rule: Rule, controller: Side) -> Iterator[str]:
+        """A preset does nothing for a controller under an account where it is not expected."""
+        accounts = [f"{PREFIX}{namespace}:{name}" for namespace, name in self._accounts]
+        for writer in (*rule.of, *rule.against):
+            if controller.manager.name not in writer.field_managers or writer.deployer:
+                continue
+            subject = f"writer {writer.name}"
+            if seen := [user for name, user in self._seen if name == writer.name]:
+                self.notes[f"{subject}: {', '.join(seen)} wrote with its field manager; check it"] = None
+                yield from seen
+            elif accounts and not any(user in writer.users for user in accounts):
+                alike = look_alikes(writer, accounts)
+                advice = "the one here is a guess from its name; check it" if alike else "set serviceAccount"
+                self.notes[f"{subject}: none of its usual service accounts exists; {advice}"] = None
+                yield from alike[:1]
 
 
-def _fitting_preset(contest: Contest, controller: Side, other: Side) -> Rule | None:
+def _exact(contest: Contest) -> str:
+    """With its list keys' values, so that one variable does not stand for all."""
+    return "".join(contest.address).removeprefix(".")
+
+
+def _fitting_preset(contest: Contest, controller: Side, other: Side, by_hand: bool = False) -> Rule | None:
     manager = controller.manager.name
     fitting = []
     for rule in _all_presets().rules_for(contest.subject.resource):
         if rule.basis is Basis.HOLD:
-            fits = manager in rule.of_managers and deployer_of(other) is not None
-        elif rule.basis is Basis.OWNER:
+            anyone = _ANYONE in rule.of_names
+            fits = (anyone or (manager in rule.of_managers and not by_hand)) and deployer_of(
+                other
+            ) is not None
+        elif rule.basis is Basis.OWNER and not by_hand:
             any_controller = CONTROLLERS in rule.against_names and other.manager.name in rule.of_managers
             fits = manager in rule.against_managers or any_controller
         else:

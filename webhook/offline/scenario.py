@@ -1,22 +1,20 @@
 """The form of a scenario file: a series of writes to one object, and what must hold after each."""
 
 import re
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, ClassVar, Literal, Self
 
 from pydantic import (
     AfterValidator,
     BaseModel,
     ConfigDict,
     Field,
-    ValidationError,
+    ValidationInfo,
     field_validator,
     model_validator,
 )
 
-from webhook.background import Expected
 from webhook.core.values import Json, lookup
-from webhook.manifests import documents
-from webhook.offline.layout import merge_patch
+from webhook.offline._reader import read
 from webhook.offline.writers import DEPLOYERS
 from webhook.policy.document import suggest
 
@@ -32,18 +30,23 @@ ACTIONS = (
     "apply",
     "delete",
     "webhook",
+    "replace",
 )
 
 
-def _deployer(name: str) -> str:
-    if name not in DEPLOYERS:
-        raise ValueError(f"unknown deployer {name!r}; {suggest(name, DEPLOYERS)}")
+def _deployer(name: str, info: ValidationInfo) -> str:
+    """A stage with deployers of its own gives their names as the context of the validation."""
+    known = info.context or DEPLOYERS
+    if name not in known:
+        raise ValueError(f"unknown deployer {name!r}; {suggest(name, known)}")
     return name
 
 
 def _manifest(obj: Json) -> Json:
     if not all(isinstance(lookup(obj, at), str) for at in (("apiVersion",), ("kind",), ("metadata", "name"))):
         raise ValueError("it needs apiVersion, kind and metadata.name")
+    if not re.fullmatch("[A-Za-z][A-Za-z0-9-]*", obj["kind"]):
+        raise ValueError(f"{obj['kind']!r} is not a kind; write it in ASCII letters and digits, as ConfigMap")
     return obj
 
 
@@ -66,14 +69,26 @@ class Controller(_Form):
     user: str
     agent: str = "manager"
     request: Literal["update", "patch", "apply", "scale"] = "update"
+    force: bool = True
+
+    @model_validator(mode="after")
+    def _only_an_apply_is_forced(self) -> Self:
+        if not self.force and self.request != "apply":
+            raise ValueError("`force: false` needs `request: apply`")
+        return self
 
 
 class Step(_Form):
+    _actions: ClassVar[tuple[str, ...]] = ACTIONS
+    _deployers_actions: ClassVar[tuple[str, ...]] = ("deploy", "git")
+    _controllers_actions: ClassVar[tuple[str, ...]] = ("write",)
+
     deploy: None = None
     git: Patch = {}
     write: Patch = {}
     edit: Patch = {}
     patch: Patch = {}
+    replace: Patch = {}
     label: dict[str, str | None] = {}
     annotate: dict[str, str | None] = {}
     scale: int = 0
@@ -91,7 +106,15 @@ class Step(_Form):
 
     @property
     def action(self) -> str | None:
-        return next((name for name in ACTIONS if name in self.model_fields_set), None)
+        return next((name for name in self._actions if name in self.model_fields_set), None)
+
+    @property
+    def _is_a_deployers(self) -> bool:
+        return self.action in self._deployers_actions
+
+    @property
+    def _is_a_controllers(self) -> bool:
+        return self.action in self._controllers_actions
 
     @property
     def checks_something(self) -> bool:
@@ -99,7 +122,7 @@ class Step(_Form):
 
     @model_validator(mode="after")
     def _one_action(self) -> Self:
-        if len(self.model_fields_set.intersection(ACTIONS)) > 1:
+        if len(self.model_fields_set.intersection(self._actions)) > 1:
             raise ValueError("a step has at most one action")
         return self
 
@@ -128,43 +151,17 @@ class Scenario(_Form):
         return [step for part in parts for step in part]
 
     @model_validator(mode="after")
-    def _is_complete(self) -> Self:
+    def _is_complete(self, info: ValidationInfo) -> Self:
         if not any(step.checks_something for step in self.steps):
             raise ValueError("it expects nothing; add expect, quiet, warning or fails to a step")
         for step in self.steps:
-            if step.action == "write" and not (step.by in self.controllers if step.by else self.controller):
+            if step._is_a_controllers and not (step.by in self.controllers if step.by else self.controller):
                 raise ValueError("a write needs `controller`, or `by` with a name from `controllers`")
-            if step.action in ("deploy", "git") and step.by:
-                _deployer(step.by)
+            if step._is_a_deployers and step.by:
+                _deployer(step.by, info)
         return self
 
 
 def load(content: bytes, source: str) -> dict[str, Scenario]:
     """Keys beside `scenarios` are defaults for each of them."""
-    found = {}
-    for document in documents(content, source):
-        entries = lookup(document, ("scenarios",))
-        if not isinstance(entries, dict) or not all(isinstance(each, dict) for each in entries.values()):
-            raise Expected(f"{source}: it is neither an AdmissionReview nor a mapping with `scenarios`")
-        for name, own in entries.items():
-            keys = {
-                key: value for key, value in (document | own).items() if key not in ("scenarios", "anchors")
-            }
-            if "with" in keys:
-                keys["git"] = merge_patch(keys.get("git"), keys.pop("with"))
-            if name in found:
-                raise Expected(f"{source}: two scenarios are called {name}")
-            try:
-                found[name] = Scenario.model_validate(keys)
-            except ValidationError as error:
-                first = error.errors()[0]
-                place = " ".join(str(step + 1) if isinstance(step, int) else step for step in first["loc"])
-                cause = (
-                    "unknown key"
-                    if first["type"] == "extra_forbidden"
-                    else first["msg"].removeprefix("Value error, ")
-                )
-                raise Expected(f"{source}: scenario {name}: {place}{': ' if place else ''}{cause}") from None
-    if not found:
-        raise Expected(f"{source}: it has no scenarios")
-    return found
+    return read(content, source, Scenario.model_validate)

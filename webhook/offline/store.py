@@ -104,10 +104,15 @@ class Store:
         manager = client.manager if client.names_manager else ""
         where = (self.resource, metadata.get("namespace", ""), metadata["name"])
         request = Request(*where, client.user, new, self.object, _groups(client.user), manager, subresource)
+        self._review(request)
+
+    def _review(self, request: Request) -> None:
         decision = decide(request, self.policy, self.world)
         self.reviews.append(Review(request, decision))
         if not decision.denied:
             self.object = decision.result
+            if shadows := getattr(self.world, "_shadows", None):
+                shadows.note(request, decision)
 
 
 def _groups(user: str) -> tuple[str, ...]:

@@ -1,18 +1,24 @@
 """Conditions answered from a list of objects."""
 
-from webhook.cluster.relations import is_about, mentions
+from webhook.cluster.relations import is_about, mentions, target_among
 from webhook.cluster.targets import best_fitting, identifiers_of
+from webhook.core._insight import Insight, Sighting
+from webhook.core._shadows import Shadows
 from webhook.core.policy import Exists
 from webhook.core.references import References
 from webhook.core.values import Json
 from webhook.offline.store import resource_of
 
 
-class ListedWorld:
+class ListedWorld(Insight):
     """With no list nothing is known, as with no cluster access. With one, what it lacks does not exist."""
 
     def __init__(self, objects: list[Json] | None) -> None:
         self.objects = objects
+        self._shadows = Shadows()
+
+    def shadow(self, uid: str) -> str | None:
+        return self._shadows.get(uid)
 
     def exists(self, condition: Exists, resource: str, namespace: str, name: str) -> bool | None:
         if self.objects is None:
@@ -21,6 +27,18 @@ class ListedWorld:
         return any(
             is_about(each, resource, namespace, name) for obj in others for each in mentions([condition], obj)
         )
+
+    def target(self, condition: Exists, resource: str, namespace: str, name: str) -> str | None:
+        others = (obj for obj in self.objects or () if resource_of(obj) == condition.resource)
+        return target_among(condition, others, resource, namespace, name)
+
+    def sighting(self, references: References, stem: str, namespace: str, name: str) -> Sighting | None:
+        found = self.identifiers(references, stem, namespace, name)
+        return None if found is None else Sighting(found)
+
+    def now(self) -> int | None:
+        """Time stands still."""
+        return None if self.objects is None else 1
 
     def identifiers(
         self, references: References, stem: str, namespace: str, name: str
