@@ -15,19 +15,25 @@ policy:
   presets: [ack, flagger, kapp]
   writers: {}
   rules: []
-# A ConfigMap of your own in the release's namespace, with the key policy.yaml. `policy` is then unused.
+  # Where teams may use the annotation fieldkeeper.io/keep:
+  # selfService: {resources: [deployments.apps, "*.example.com"], match: {namespaces: ["team-*"]}}
+# A ConfigMap of your own in the release's namespace, with the key policy.yaml. `policy` then sets only RBAC.
 existingPolicyConfigMap: ""
 
 webhook:
   # Ignore lets writes through unmerged while no replica answers. Fail refuses them.
   failurePolicy: Ignore
   timeoutSeconds: 3
+  # Try each merge as a dry run, and let the write through as sent if the merge is refused. It takes the right
+  # to update what the policy's rules name, which an admission policy confines to dry runs. Kubernetes 1.30+.
+  verifyMerges: false
   # Left out besides the release's own namespace, which always is.
   excludeNamespaces: [kube-system, kube-node-lease]
   # These narrow what is sent further; the label fieldkeeper.io/ignore always applies.
   namespaceSelector: {}
   objectSelector: {}
   matchConditions: []
+  # The chart adds admissions.enforcer/disabled: "true", for AKS.
   annotations: {}
 
 tls:
@@ -63,7 +69,8 @@ shutdownDelaySeconds: 10
 
 # The address to listen on.
 host: $(POD_IP)
-# Private GKE control planes reach only 443 and 10250. With hostNetwork the kubelet has 10250: choose another.
+# Private GKE control planes reach only 443 and 10250. On EKS Fargate and with hostNetwork the kubelet
+# has 10250: choose another, such as 9443.
 port: 10250
 hostNetwork: false
 # Default: ClusterFirst, or ClusterFirstWithHostNet with hostNetwork.
@@ -108,12 +115,16 @@ serviceAccount:
   annotations: {}
 rbac:
   create: true
-  # The right to patch Services, and what your own handBack rules name. Without it nothing is handed back.
+  # The right to patch Services, deployments/scale, and what other handBack rules name.
+  # Without it nothing is handed back, and Flagger's count is not held.
   handBack: true
   # The ACK services whose objects may be read, to see that a Ref's target has changed. RBAC has no *.group.
   ackGroups: [acm, ec2, ecs, efs, eks, elbv2, iam, kms, lambda, rds, s3, sns, sqs]
   # Added to the ClusterRole: list and watch for the conditions of a policy in existingPolicyConfigMap.
   extraRules: []
+  # More resources for webhook.verifyMerges, as plural.group: those that a rule names with *, as ack's do,
+  # and those of a policy in existingPolicyConfigMap.
+  verifyResources: []
 
 replicaCount: 2
 revisionHistoryLimit: 5

@@ -83,3 +83,20 @@ labels:
 apiGroups: [{{ rest $parts | join "." | quote }}]
     resources: [{{ first $parts | quote }}]
 {{- end }}
+
+{{/* Takes (list ROOT NAMES). As JSON: each as plural.group, read as the server reads a policy's resources. */}}
+{{- define "fieldkeeper.resources" -}}
+{{- $known := ((first .).Files.Get "names.yaml" | fromYaml).resources }}
+{{- $found := list }}
+{{- range $text := regexFindAll `[^,\s]+` (include "fieldkeeper.list" (last .) | fromJsonArray | join ",") -1 }}
+{{- $parts := splitList "." $text }}
+{{- if hasKey $known (lower $text) }}
+{{- $text = get $known (lower $text) }}
+{{- else if regexMatch `^[A-Z][A-Za-z0-9]*\.` $text }}
+{{- $name := regexReplaceAll `([^aeiou])y$` (first $parts | lower) "${1}ie" }}
+{{- $text = printf "%ss.%s" (regexReplaceAll `(ss|us|x|ch|sh)$` $name "${1}e" | trimSuffix "s") (rest $parts | join ".") }}
+{{- end }}
+{{- $found = append $found $text }}
+{{- end }}
+{{- toJson $found }}
+{{- end }}

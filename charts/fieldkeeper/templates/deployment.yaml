@@ -90,6 +90,9 @@ spec:
             {{- if not .Values.events.enabled }}
             - --no-events
             {{- end }}
+            {{- if .Values.webhook.verifyMerges }}
+            - --verify-merges
+            {{- end }}
             {{- range .Values.extraArgs }}
             - {{ quote . }}
             {{- end }}

@@ -17,6 +17,17 @@ spec:
           labels: {severity: critical}
           annotations:
             summary: No fieldkeeper replica is up, so no field is being kept.
+        - alert: FieldkeeperUnreachable
+          expr: min(fieldkeeper_reachable{ {{- $own -}} }) == 0
+          for: 5m
+          labels: {severity: critical}
+          annotations:
+            summary: The API server does not reach fieldkeeper, so no field is being kept. Check firewalls and network policies.
+        - alert: FieldkeeperUnknownController
+          expr: sum by (writer) (increase(fieldkeeper_unknown_user_writes_total{ {{- $own -}} }[1h])) > 0
+          labels: {severity: warning}
+          annotations:
+            summary: A user that the policy does not know writes with a controller's field manager. fieldkeeper doctor prints the fix.
         - alert: FieldkeeperHasNoPolicy
           expr: fieldkeeper_policy_state{ {{- $own }},state="none"} == 1
           for: 5m

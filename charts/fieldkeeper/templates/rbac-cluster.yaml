@@ -16,20 +16,38 @@ rules:
     verbs: [create]
   {{- end }}
   # What the presets' conditions look at, so that a preset can be turned on with no upgrade.
-  {{- $watched := list "canaries.flagger.app" "horizontalpodautoscalers.autoscaling" "scaledobjects.keda.sh" "imageupdaters.argocd-image-updater.argoproj.io" }}
+  {{- $watched := list "canaries.flagger.app" "horizontalpodautoscalers.autoscaling" "scaledobjects.keda.sh" "imageupdaters.argocd-image-updater.argoproj.io" "rollouts.argoproj.io" "sleepinfos.kube-green.com" }}
   {{- $handedBack := list "services" }}
+  {{- $scaled := list "deployments.apps" }}
+  {{- range $preset := .Values.policy.presets }}
+  {{- $listed := (kindIs "map" $preset | ternary $preset (dict "name" $preset)).name }}
+  {{- if eq $listed "kube-green" }}
+  {{- $scaled = append $scaled "statefulsets.apps" }}
+  {{- else if eq $listed "argo-rollouts" }}
+  {{- $handedBack = concat $handedBack (list "virtualservices.networking.istio.io" "traefikservices.traefik.io" "traefikservices.traefik.containo.us") }}
+  {{- range list "http" "grpc" "tcp" "tls" }}
+  {{- $handedBack = append $handedBack (printf "%sroutes.gateway.networking.k8s.io" .) }}
+  {{- end }}
+  {{- end }}
+  {{- end }}
   {{- range $rule := .Values.policy.rules }}
   {{- range $condition := include "fieldkeeper.list" (get $rule "while") | fromJsonArray }}
-  {{- $watched = append $watched $condition.exists }}
+  {{- $watched = concat $watched (include "fieldkeeper.resources" (list $ $condition.exists) | fromJsonArray) }}
   {{- end }}
-  {{- if $rule.handBack }}
-  {{- $handedBack = concat $handedBack (include "fieldkeeper.list" $rule.resources | fromJsonArray) }}
+  {{- if eq (toString $rule.handBack) "scale" }}
+  {{- $scaled = concat $scaled (include "fieldkeeper.resources" (list $ $rule.resources) | fromJsonArray) }}
+  {{- else if $rule.handBack }}
+  {{- $handedBack = concat $handedBack (include "fieldkeeper.resources" (list $ $rule.resources) | fromJsonArray) }}
   {{- end }}
   {{- end }}
   {{- range $watched | compact | uniq }}
   - {{ include "fieldkeeper.resourceRule" . }}
     verbs: [list, watch]
   {{- end }}
+  # To tell a resource that is gone, and so has no objects, from one that is not served just now.
+  - apiGroups: [apiextensions.k8s.io]
+    resources: [customresourcedefinitions]
+    verbs: [list, watch]
   {{- with .Values.rbac.ackGroups }}
   - apiGroups: [{{ range $index, $service := . }}{{ if $index }}, {{ end }}{{ $service }}.services.k8s.aws{{ end }}]
     resources: ["*"]
@@ -39,6 +57,15 @@ rules:
   {{- range $handedBack | uniq }}
   - {{ include "fieldkeeper.resourceRule" . }}
     verbs: [get, list, patch]
+  {{- end }}
+  # A count is read from its hold on the workload, and written through /scale, which reaches no pod template.
+  {{- range $scaled | uniq }}
+  {{- $parts := splitList "." . }}
+  - {{ include "fieldkeeper.resourceRule" . }}
+    verbs: [get, list]
+  - apiGroups: [{{ rest $parts | join "." | quote }}]
+    resources: [{{ printf "%s/scale" (first $parts) | quote }}]
+    verbs: [patch]
   {{- end }}
   {{- end }}
   {{- with .Values.rbac.extraRules }}

@@ -1,6 +1,8 @@
 {{- $name := include "fieldkeeper.fullname" . }}
 {{- $webhook := .Values.webhook }}
 {{- $annotations := $webhook.annotations | default dict | deepCopy }}
+{{- /* Otherwise AKS adds to each namespaceSelector, and Helm 4 then stops with a conflict. */}}
+{{- $annotations = merge $annotations (dict "admissions.enforcer/disabled" "true") }}
 {{- /* The command line finds the policy by these. */}}
 {{- $_ := set $annotations "fieldkeeper.io/policy" (printf "%s/%s" .Release.Namespace (include "fieldkeeper.policyConfigMap" .)) }}
 {{- $_ = set $annotations "fieldkeeper.io/last-good-policy" (printf "%s/%s-last-good" .Release.Namespace $name) }}
@@ -20,26 +22,49 @@ metadata:
   annotations: {{- toYaml . | nindent 4 }}
   {{- end }}
 webhooks:
-  {{- range $entry := list "named" "any" }}
+  {{- range $entry := list "named" "any" "outage" }}
+  {{- if eq $entry "outage" }}
+  # It gets rules only for `outage: refuse`, and then only the writes that the entries above have not answered.
+  {{- end }}
   - name: {{ $entry }}.fieldkeeper.io
     clientConfig:
       service:
         name: {{ $name }}
         namespace: {{ $.Release.Namespace | quote }}
         port: {{ $.Values.service.port }}
-        path: /mutate
+        path: {{ eq $entry "outage" | ternary "/backstop" "/mutate" }}
     admissionReviewVersions: [v1]
-    failurePolicy: {{ $webhook.failurePolicy }}
+    failurePolicy: {{ eq $entry "outage" | ternary "Fail" $webhook.failurePolicy }}
     timeoutSeconds: {{ $webhook.timeoutSeconds }}
     sideEffects: NoneOnDryRun
     matchPolicy: Equivalent
     {{- /* A second call would see the kept value, and take it for Git adopting that value. */}}
     reinvocationPolicy: Never
     namespaceSelector: {{- include "fieldkeeper.selector" (list $webhook.namespaceSelector (list $byName)) | nindent 6 }}
-    {{- if eq $entry "named" }}
+    {{- if ne $entry "any" }}
     objectSelector: {{- include "fieldkeeper.selector" (list $webhook.objectSelector list) | nindent 6 }}
     {{- end }}
     {{- with $webhook.matchConditions }}
     matchConditions: {{- toYaml . | nindent 6 }}
     {{- end }}
   {{- end }}
+  # The replicas and `helm test` send dry runs here, to see that the API server reaches the webhook.
+  - name: probe.fieldkeeper.io
+    clientConfig:
+      service:
+        name: {{ $name }}
+        namespace: {{ .Release.Namespace | quote }}
+        port: {{ .Values.service.port }}
+        path: /mutate
+    rules:
+      - {apiGroups: [""], apiVersions: [v1], operations: [UPDATE], resources: [configmaps], scope: Namespaced}
+    admissionReviewVersions: [v1]
+    failurePolicy: Ignore
+    timeoutSeconds: {{ $webhook.timeoutSeconds }}
+    sideEffects: NoneOnDryRun
+    matchPolicy: Equivalent
+    reinvocationPolicy: Never
+    namespaceSelector:
+      matchLabels: {kubernetes.io/metadata.name: {{ .Release.Namespace | quote }}}
+    objectSelector:
+      matchLabels: {fieldkeeper.io/probe: "true"}

@@ -1,0 +1,213 @@
+# Written by `python -m tests.chart_data`.
+presetWriters:
+  cluster-autoscaler:
+  - cluster-autoscaler
+  config-connector:
+  - config-connector
+  crossplane:
+  - crossplane
+  kube-green:
+  - kube-green
+  reloader:
+  - reloader
+  replicator:
+  - replicator
+resources:
+  apiservice: apiservices.apiregistration.k8s.io
+  apiservice.apiregistration.k8s.io: apiservices.apiregistration.k8s.io
+  apiservices: apiservices.apiregistration.k8s.io
+  apiservices.apiregistration.k8s.io: apiservices.apiregistration.k8s.io
+  canaries: canaries.flagger.app
+  canaries.flagger.app: canaries.flagger.app
+  canary: canaries.flagger.app
+  canary.flagger.app: canaries.flagger.app
+  cj: cronjobs.batch
+  cj.batch: cronjobs.batch
+  clusterrole: clusterroles.rbac.authorization.k8s.io
+  clusterrole.rbac.authorization.k8s.io: clusterroles.rbac.authorization.k8s.io
+  clusterrolebinding: clusterrolebindings.rbac.authorization.k8s.io
+  clusterrolebinding.rbac.authorization.k8s.io: clusterrolebindings.rbac.authorization.k8s.io
+  clusterrolebindings: clusterrolebindings.rbac.authorization.k8s.io
+  clusterrolebindings.rbac.authorization.k8s.io: clusterrolebindings.rbac.authorization.k8s.io
+  clusterroles: clusterroles.rbac.authorization.k8s.io
+  clusterroles.rbac.authorization.k8s.io: clusterroles.rbac.authorization.k8s.io
+  cm: configmaps
+  configmap: configmaps
+  configmaps: configmaps
+  crd: customresourcedefinitions.apiextensions.k8s.io
+  crd.apiextensions.k8s.io: customresourcedefinitions.apiextensions.k8s.io
+  crds: customresourcedefinitions.apiextensions.k8s.io
+  crds.apiextensions.k8s.io: customresourcedefinitions.apiextensions.k8s.io
+  cronjob: cronjobs.batch
+  cronjob.batch: cronjobs.batch
+  cronjobs: cronjobs.batch
+  cronjobs.batch: cronjobs.batch
+  customresourcedefinition: customresourcedefinitions.apiextensions.k8s.io
+  customresourcedefinition.apiextensions.k8s.io: customresourcedefinitions.apiextensions.k8s.io
+  customresourcedefinitions: customresourcedefinitions.apiextensions.k8s.io
+  customresourcedefinitions.apiextensions.k8s.io: customresourcedefinitions.apiextensions.k8s.io
+  daemonset: daemonsets.apps
+  daemonset.apps: daemonsets.apps
+  daemonsets: daemonsets.apps
+  daemonsets.apps: daemonsets.apps
+  deploy: deployments.apps
+  deploy.apps: deployments.apps
+  deployment: deployments.apps
+  deployment.apps: deployments.apps
+  deployments: deployments.apps
+  deployments.apps: deployments.apps
+  destinationrule: destinationrules.networking.istio.io
+  destinationrule.networking.istio.io: destinationrules.networking.istio.io
+  destinationrules: destinationrules.networking.istio.io
+  destinationrules.networking.istio.io: destinationrules.networking.istio.io
+  dr: destinationrules.networking.istio.io
+  dr.networking.istio.io: destinationrules.networking.istio.io
+  ds: daemonsets.apps
+  ds.apps: daemonsets.apps
+  endpoints: endpoints
+  ep: endpoints
+  ev: events
+  event: events
+  events: events
+  grpcroute: grpcroutes.gateway.networking.k8s.io
+  grpcroute.gateway.networking.k8s.io: grpcroutes.gateway.networking.k8s.io
+  grpcroutes: grpcroutes.gateway.networking.k8s.io
+  grpcroutes.gateway.networking.k8s.io: grpcroutes.gateway.networking.k8s.io
+  horizontalpodautoscaler: horizontalpodautoscalers.autoscaling
+  horizontalpodautoscaler.autoscaling: horizontalpodautoscalers.autoscaling
+  horizontalpodautoscalers: horizontalpodautoscalers.autoscaling
+  horizontalpodautoscalers.autoscaling: horizontalpodautoscalers.autoscaling
+  hpa: horizontalpodautoscalers.autoscaling
+  hpa.autoscaling: horizontalpodautoscalers.autoscaling
+  httproute: httproutes.gateway.networking.k8s.io
+  httproute.gateway.networking.k8s.io: httproutes.gateway.networking.k8s.io
+  httproutes: httproutes.gateway.networking.k8s.io
+  httproutes.gateway.networking.k8s.io: httproutes.gateway.networking.k8s.io
+  ing: ingresses.networking.k8s.io
+  ing.networking.k8s.io: ingresses.networking.k8s.io
+  ingress: ingresses.networking.k8s.io
+  ingress.networking.k8s.io: ingresses.networking.k8s.io
+  ingressclass: ingressclasses.networking.k8s.io
+  ingressclass.networking.k8s.io: ingressclasses.networking.k8s.io
+  ingressclasses: ingressclasses.networking.k8s.io
+  ingressclasses.networking.k8s.io: ingressclasses.networking.k8s.io
+  ingresses: ingresses.networking.k8s.io
+  ingresses.networking.k8s.io: ingresses.networking.k8s.io
+  job: jobs.batch
+  job.batch: jobs.batch
+  jobs: jobs.batch
+  jobs.batch: jobs.batch
+  limitrange: limitranges
+  limitranges: limitranges
+  limits: limitranges
+  namespace: namespaces
+  namespaces: namespaces
+  netpol: networkpolicies.networking.k8s.io
+  netpol.networking.k8s.io: networkpolicies.networking.k8s.io
+  networkpolicies: networkpolicies.networking.k8s.io
+  networkpolicies.networking.k8s.io: networkpolicies.networking.k8s.io
+  networkpolicy: networkpolicies.networking.k8s.io
+  networkpolicy.networking.k8s.io: networkpolicies.networking.k8s.io
+  'no': nodes
+  node: nodes
+  nodes: nodes
+  ns: namespaces
+  pc: priorityclasses.scheduling.k8s.io
+  pc.scheduling.k8s.io: priorityclasses.scheduling.k8s.io
+  pdb: poddisruptionbudgets.policy
+  pdb.policy: poddisruptionbudgets.policy
+  persistentvolume: persistentvolumes
+  persistentvolumeclaim: persistentvolumeclaims
+  persistentvolumeclaims: persistentvolumeclaims
+  persistentvolumes: persistentvolumes
+  po: pods
+  pod: pods
+  poddisruptionbudget: poddisruptionbudgets.policy
+  poddisruptionbudget.policy: poddisruptionbudgets.policy
+  poddisruptionbudgets: poddisruptionbudgets.policy
+  poddisruptionbudgets.policy: poddisruptionbudgets.policy
+  pods: pods
+  podtemplate: podtemplates
+  podtemplates: podtemplates
+  priorityclass: priorityclasses.scheduling.k8s.io
+  priorityclass.scheduling.k8s.io: priorityclasses.scheduling.k8s.io
+  priorityclasses: priorityclasses.scheduling.k8s.io
+  priorityclasses.scheduling.k8s.io: priorityclasses.scheduling.k8s.io
+  pv: persistentvolumes
+  pvc: persistentvolumeclaims
+  quota: resourcequotas
+  rc: replicationcontrollers
+  replicaset: replicasets.apps
+  replicaset.apps: replicasets.apps
+  replicasets: replicasets.apps
+  replicasets.apps: replicasets.apps
+  replicationcontroller: replicationcontrollers
+  replicationcontrollers: replicationcontrollers
+  resourcequota: resourcequotas
+  resourcequotas: resourcequotas
+  ro: rollouts.argoproj.io
+  ro.argoproj.io: rollouts.argoproj.io
+  role: roles.rbac.authorization.k8s.io
+  role.rbac.authorization.k8s.io: roles.rbac.authorization.k8s.io
+  rolebinding: rolebindings.rbac.authorization.k8s.io
+  rolebinding.rbac.authorization.k8s.io: rolebindings.rbac.authorization.k8s.io
+  rolebindings: rolebindings.rbac.authorization.k8s.io
+  rolebindings.rbac.authorization.k8s.io: rolebindings.rbac.authorization.k8s.io
+  roles: roles.rbac.authorization.k8s.io
+  roles.rbac.authorization.k8s.io: roles.rbac.authorization.k8s.io
+  rollout: rollouts.argoproj.io
+  rollout.argoproj.io: rollouts.argoproj.io
+  rollouts: rollouts.argoproj.io
+  rollouts.argoproj.io: rollouts.argoproj.io
+  rs: replicasets.apps
+  rs.apps: replicasets.apps
+  sa: serviceaccounts
+  sc: storageclasses.storage.k8s.io
+  sc.storage.k8s.io: storageclasses.storage.k8s.io
+  scaledobject: scaledobjects.keda.sh
+  scaledobject.keda.sh: scaledobjects.keda.sh
+  scaledobjects: scaledobjects.keda.sh
+  scaledobjects.keda.sh: scaledobjects.keda.sh
+  secret: secrets
+  secrets: secrets
+  service: services
+  serviceaccount: serviceaccounts
+  serviceaccounts: serviceaccounts
+  services: services
+  so: scaledobjects.keda.sh
+  so.keda.sh: scaledobjects.keda.sh
+  statefulset: statefulsets.apps
+  statefulset.apps: statefulsets.apps
+  statefulsets: statefulsets.apps
+  statefulsets.apps: statefulsets.apps
+  storageclass: storageclasses.storage.k8s.io
+  storageclass.storage.k8s.io: storageclasses.storage.k8s.io
+  storageclasses: storageclasses.storage.k8s.io
+  storageclasses.storage.k8s.io: storageclasses.storage.k8s.io
+  sts: statefulsets.apps
+  sts.apps: statefulsets.apps
+  svc: services
+  virtualservice: virtualservices.networking.istio.io
+  virtualservice.networking.istio.io: virtualservices.networking.istio.io
+  virtualservices: virtualservices.networking.istio.io
+  virtualservices.networking.istio.io: virtualservices.networking.istio.io
+  vs: virtualservices.networking.istio.io
+  vs.networking.istio.io: virtualservices.networking.istio.io
+writers:
+- ack
+- applicationset
+- argo-rollouts
+- argocd
+- cainjector
+- controllers
+- flagger
+- flux
+- helm
+- hpa
+- image-updater
+- kapp
+- keda
+- kubectl
+- pulumi
+- role-aggregator
+- skiperator
