@@ -4,10 +4,30 @@ BIN := $(VENV)/bin
 # Each worker runs a control plane of its own.
 WORKERS ?= 2
 
-.PHONY: test demo lint image-test bench faults soak model-check fuzz
+.PHONY: test compiled-test wheel quick demo lint image-test bench faults soak upgrade twin peers fuzz corpus
 
+# The tests start the package some hundred times, so its bytecode is written first.
 test: $(VENV)/.installed
-	$(BIN)/python -m pytest -n $(WORKERS) $(ARGS)
+	$(BIN)/python -m compileall -q webhook
+	$(BIN)/python -m pytest -n $(WORKERS) --dist worksteal $(ARGS)
+
+# The compiled build, which checks types at run time: the corpus, and bad input. Other tests: ARGS="tests/cluster".
+COMPILED_TESTS := tests/test_limits.py $(addprefix tests/unit/test_,corpus.py properties.py scenarios.py server.py \
+	annotation.py typed_policies.py released_formats.py)
+compiled-test: $(VENV)/.installed
+	$(BIN)/python -m tests.compiled pytest -n $(WORKERS) $(or $(ARGS),$(COMPILED_TESTS))
+
+# The compiled wheel, in dist/. It takes a C compiler.
+wheel: $(VENV)/.installed
+	FIELDKEEPER_COMPILE=1 $(BIN)/python -m build --wheel --no-isolation
+
+# The corpus, the unit tests and the scenarios on the offline model. It needs no cluster.
+quick: $(VENV)/.installed
+	$(BIN)/python -m pytest -n $(WORKERS) tests/unit $(ARGS)
+
+# After a change to the core's answers; see docs/correctness.md.
+corpus: $(VENV)/.installed
+	$(BIN)/python -m tests.corpus $(ARGS)
 
 # `make demo ARGS=--keep` leaves the API server and the webhook running.
 demo: $(VENV)/.installed
@@ -21,17 +41,23 @@ image-test: $(VENV)/.installed
 bench: $(VENV)/.installed
 	$(BIN)/python -m benchmarks $(ARGS)
 
-# The installed chart under load; see docs/faults.md. About 4 and 11 minutes.
-faults soak: $(VENV)/.installed
+# The installed chart under load; see docs/faults.md. About 5, 11 and 2 minutes.
+faults soak upgrade: $(VENV)/.installed
 	$(BIN)/python -m benchmarks.$@ $(ARGS)
 
-# See docs/correctness.md. `make model-check ARGS="--steps 40 --seed 5"` plays one history.
-model-check: $(VENV)/.installed
-	$(BIN)/python -m tests.model $(ARGS)
+# Each history with and without the webhook; see docs/correctness.md.
+twin: $(VENV)/.installed
+	$(BIN)/python -m tests.twin $(ARGS)
+
+# The real Flagger, kapp, Flux and ACK: `make peers PEERS=DIRECTORY`. See docs/peers.md.
+peers: $(VENV)/.installed
+	$(BIN)/python -m pip install --quiet -e '.[peers]'
+	$(BIN)/python -m tests.peers "$(PEERS)" $(ARGS)
 
 fuzz: $(VENV)/.installed
 	$(BIN)/python -m pip install --quiet -e '.[fuzz]'
 	$(BIN)/python -m tests.fuzz $(ARGS)
+	$(BIN)/python -m tests.compiled tests.fuzz $(ARGS)
 
 lint: $(VENV)/.installed
 	$(BIN)/ruff check .
