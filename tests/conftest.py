@@ -1,5 +1,6 @@
 """Fixtures of the test bed. Nothing starts until a test asks for it."""
 
+import os
 from collections.abc import Iterator
 from contextlib import closing
 
@@ -9,6 +10,9 @@ from tests.testbed import crds
 from tests.testbed.control_plane import ControlPlane
 from tests.testbed.namespace import Namespace
 from tests.testbed.webhooks import Webhooks
+
+# The API server, kubectl and Helm spend a quarter of their time collecting garbage. Benchmarks leave that so.
+os.environ.setdefault("GOGC", "400")
 
 
 @pytest.fixture(scope="session")
@@ -28,7 +32,7 @@ def upstream_plane(tmp_path_factory: pytest.TempPathFactory) -> Iterator[Control
 
 @pytest.fixture(scope="session")
 def webhooks(tmp_path_factory: pytest.TempPathFactory) -> Iterator[Webhooks]:
-    with Webhooks(tmp_path_factory.mktemp("webhooks")) as pool:
+    with Webhooks(tmp_path_factory.mktemp("webhooks"), most=8) as pool:
         yield pool
 
 

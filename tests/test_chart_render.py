@@ -14,12 +14,14 @@ from packaging.utils import canonicalize_name
 from prometheus_client import REGISTRY
 
 import webhook
+from tests import chart_data
 from tests.testbed import REPOSITORY, tools
 from tests.testbed.documents import Object, load_yaml
 from tests.testbed.installation import CHART
 from webhook import metrics
 from webhook.core.policy import Exists
 from webhook.policy import parse_policy, preset_names
+from webhook.server._trials import _NEVER_TRIED
 
 SET_UPS = sorted((REPOSITORY / "certs").glob("*.yaml"))
 ON = {"enabled": True}
@@ -55,9 +57,9 @@ def test_renders_are_identical_and_hold_no_certificate(helm: str, set_up: Path) 
 
 def test_the_servers_fields_are_not_rendered() -> None:
     objects = render({"webhook": {"objectSelector": {"matchLabels": {"team": "search"}}}})
-    named, other = objects["MutatingWebhookConfiguration"]["webhooks"]
+    named, other, outage, _ = objects["MutatingWebhookConfiguration"]["webhooks"]
     assert (named["name"], other["name"]) == ("named.fieldkeeper.io", "any.fieldkeeper.io")
-    assert not {"rules", "matchConditions"} & {*named, *other}
+    assert not {"rules", "matchConditions"} & {*named, *other, *outage}
     assert "objectSelector" not in other
     assert named["objectSelector"] == {
         "matchLabels": {"team": "search"},
@@ -74,14 +76,15 @@ def test_defaults() -> None:
     spread = pod_spec(objects)["topologySpreadConstraints"][0]
     assert (spread["topologyKey"], spread["labelSelector"]) == ("kubernetes.io/hostname", selector)
     assert pod_spec(objects)["containers"][0]["securityContext"]["readOnlyRootFilesystem"]
-    for entry in objects["MutatingWebhookConfiguration"]["webhooks"]:
-        assert (entry["failurePolicy"], entry["reinvocationPolicy"]) == ("Ignore", "Never")
+    entries = objects["MutatingWebhookConfiguration"]["webhooks"]
+    assert [entry["failurePolicy"] for entry in entries] == ["Ignore", "Ignore", "Fail", "Ignore"]
+    assert {entry["reinvocationPolicy"] for entry in entries} == {"Never"}
     assert not {"ServiceMonitor", "PrometheusRule", "NetworkPolicy", "Certificate"} & objects.keys()
 
 
 def test_its_own_namespace_is_always_left_out() -> None:
     configuration = render({"webhook": {"excludeNamespaces": []}})["MutatingWebhookConfiguration"]
-    for entry in configuration["webhooks"]:
+    for entry in configuration["webhooks"][:3]:
         assert entry["namespaceSelector"]["matchExpressions"][0]["values"] == ["keeper"]
 
 
@@ -107,14 +110,55 @@ def test_rbac_covers_every_condition_and_hand_back() -> None:
     objects = render({"policy": {"presets": preset_names(), "rules": [own]}})
     granted = {
         (f"{resource}.{group}".rstrip("."), verb)
-        for rule in objects["ClusterRole"]["rules"]
+        for rule in objects["ClusterRole"]["rules"] + objects["ClusterRole-cronjobs"]["rules"]
         for group, resource, verb in product(rule["apiGroups"], rule["resources"], rule["verbs"])
     }
     rules = parse_policy(objects["ConfigMap-policy"]["data"]["policy.yaml"]).rules
     watched = {each.resource for rule in rules for each in rule.conditions if isinstance(each, Exists)}
     assert {(resource, verb) for resource in watched for verb in ("list", "watch")} <= granted
-    assert {resource for resource, verb in granted if verb == "patch"} == {"services", "widgets.example.com"}
+    handed_back = {
+        name.replace(".", "/scale.", rule.by_scale)
+        for rule in rules
+        for name in (rule.resources.patterns if rule.hand_back else ())
+    }
+    assert {resource for resource, verb in granted if verb == "patch"} == handed_back
+    default = [rule["resources"] for rule in render({})["ClusterRole"]["rules"] if "patch" in rule["verbs"]]
+    assert default == [["services"], ["deployments/scale"]]
     assert "patch" not in str(render({"rbac": {"handBack": False}})["ClusterRole"])
+
+
+def tried(values: Object) -> set[str]:
+    """What `verifyMerges` may update. The admission policy must confine all of it."""
+    objects = render(values | {"webhook": {"verifyMerges": True}})
+    assert "--verify-merges" in pod_spec(objects)["containers"][0]["args"]
+    if "ClusterRole-verify" not in objects:
+        return set()
+    rules = objects["ClusterRole-verify"]["rules"]
+    confined = objects["ValidatingAdmissionPolicy-verify"]["spec"]["matchConstraints"]["resourceRules"]
+    assert [(r["apiGroups"], r["resources"], r["verbs"]) for r in rules] == [
+        (r["apiGroups"], r["resources"], ["update"]) for r in confined
+    ]
+    return {f"{rule['resources'][0]}.{rule['apiGroups'][0]}".rstrip(".") for rule in rules}
+
+
+@pytest.mark.parametrize("preset", preset_names())
+def test_verifying_may_update_what_a_preset_keeps(preset: str) -> None:
+    """If this fails, correct preset-resources.yaml in the chart."""
+    rules = parse_policy(f"{{apiVersion: fieldkeeper.io/v1, kind: Policy, presets: [{preset}]}}").rules
+    named = {name for rule in rules if rule.action == "keep" for name in rule.resources.patterns}
+    wanted = {name for name in named if "*" not in name and not _NEVER_TRIED.fullmatch(name)}
+    assert tried({"policy": {"presets": [{"name": preset}]}}) == wanted
+
+
+def test_verifying_gets_no_pattern_secret_or_role() -> None:
+    never = ["*", "*.example.com", "secrets", "roles.rbac.authorization.k8s.io"]
+    never.append("validatingadmissionpolicybindings.admissionregistration.k8s.io")
+    rules = [{"name": "a", "resources": names, "keep": "spec"} for names in (never, "widgets.example.com")]
+    values = {"policy": {"presets": [], "rules": rules}, "rbac": {"verifyResources": ["pods", "secrets"]}}
+    assert tried(values) == {"widgets.example.com", "pods"}
+    assert tried(values | {"existingPolicyConfigMap": "mine"}) == {"pods"}
+    assert not [name for name in render({}) if name.endswith("-verify")]
+    assert "1.30" in template({"webhook": {"verifyMerges": True}}, "--kube-version", "1.29.4").stderr
 
 
 def test_a_policy_in_values_stays_valid() -> None:
@@ -126,6 +170,29 @@ def test_a_policy_in_values_stays_valid() -> None:
     text = render(values)["ConfigMap-policy"]["data"]["policy.yaml"]
     assert yaml.safe_load(text)["rules"][0]["on"] == "removal"
     assert "owner" in {rule.name for rule in parse_policy(text).rules}
+
+
+def test_the_chart_knows_what_the_package_does() -> None:
+    """If this fails, run `python -m tests.chart_data`."""
+    assert {name: (CHART / name).read_text() for name in chart_data.files()} == chart_data.files()
+
+
+def test_rbac_reads_a_resource_as_the_server_does() -> None:
+    names = ["svc", "Deployment", "sts", "Policy.example.com", "Ingress.example.com", "Mesh.example.com"]
+    condition = {"exists": "Canary.flagger.app", "name": "spec.x"}
+    rule = {
+        "name": "a",
+        "resources": names,
+        "keep": "spec.x",
+        "of": "hpa",
+        "handBack": True,
+        "while": condition,
+    }
+    objects = render({"policy": {"presets": [], "rules": [rule]}})
+    patched = [each for each in objects["ClusterRole"]["rules"] if each["verbs"] == ["get", "list", "patch"]]
+    (compiled,) = parse_policy(objects["ConfigMap-policy"]["data"]["policy.yaml"]).rules
+    granted = {f"{each['resources'][0]}.{each['apiGroups'][0]}".rstrip(".") for each in patched}
+    assert granted == set(compiled.resources.patterns) > {"policies.example.com", "statefulsets.apps"}
 
 
 def test_a_policy_change_restarts_no_pod() -> None:
@@ -162,6 +229,15 @@ def test_alerts_and_panels_use_metrics_that_the_server_has() -> None:
     [
         ({"replicas": 3}, "replicas"),
         ({"policy": {"mode": "dry-run"}}, "mode"),
+        ({"policy": {"presets": ["flager"]}}, "presets"),
+        ({"policy": {"presets": [{"name": "flager"}]}}, "presets"),
+        ({"policy": {"presets": [{"name": "flagger", "outage": "fail"}]}}, "outage"),
+        ({"policy": {"rule": []}}, "rule"),
+        ({"policy": {"rules": [{"name": "a", "resources": "svc"}]}}, "keep"),
+        (
+            {"policy": {"rules": [{"name": "a", "resources": "svc", "keep": "spec", "of": "flager"}]}},
+            "flager",
+        ),
         ({"webhook": {"reinvocationPolicy": "IfNeeded"}}, "reinvocationPolicy"),
         (
             {"webhook": {"matchConditions": [{"name": "fieldkeeper", "expression": "true"}]}},

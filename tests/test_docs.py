@@ -9,7 +9,7 @@ from tests.test_chart_render import render
 from tests.testbed import REPOSITORY
 from webhook.policy import parse_policy, preset_names
 
-PAGES = [REPOSITORY / "README.md", *sorted(REPOSITORY.glob("docs/**/*.md"))]
+PAGES = [REPOSITORY / "README.md", REPOSITORY / "CONTRIBUTING.md", *sorted(REPOSITORY.glob("docs/**/*.md"))]
 
 
 def blocks(language):
@@ -17,13 +17,27 @@ def blocks(language):
     return [(page.name, text) for page in PAGES for text in pattern.findall(page.read_text())]
 
 
+def transcript(name):
+    """The commands of a page's console blocks, each with the output that is shown."""
+    text = "".join(text for page, text in blocks("console") if page == name)
+    return [step.partition("\n")[::2] for step in re.split(r"^\$ ", text, flags=re.MULTILINE)[1:]]
+
+
+def test_the_readme_shows_what_the_tutorial_runs():
+    shown = transcript("README.md")
+    assert shown and set(shown) <= set(transcript("tutorial.md"))
+
+
 @pytest.mark.parametrize("text", [pytest.param(text, id=page) for page, text in blocks("yaml")])
 def test_yaml_examples(text):
     first, *_ = yaml.safe_load_all(text)
-    if first.get("kind") == "Policy":
+    if "scenarios" in first:
+        assert first["git"] and all(scenario["steps"] for scenario in first["scenarios"].values())
+    elif first.get("kind") == "Policy":
         assert parse_policy(text).rules
     elif first.keys() & {"policy", "tls"}:
-        assert parse_policy(render(first)["ConfigMap-policy"]["data"]["policy.yaml"]).rules
+        rendered = render(first)["ConfigMap-policy"]["data"]["policy.yaml"]
+        assert parse_policy(rendered).rules
     else:
         assert first.keys() & {"apiVersion", "metadata"}
 

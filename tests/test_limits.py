@@ -1,6 +1,5 @@
 """Each limit, tried on a server process whose memory and processor time are capped."""
 
-import base64
 import resource
 import select
 import socket
@@ -14,32 +13,37 @@ import httpx
 import orjson
 import pytest
 
-from benchmarks.usage import memory_mib
-from tests.testbed import REPOSITORY
+from tests.testbed import REPOSITORY, costly_reviews
+from tests.testbed.large_reviews import (
+    CHART_LIMIT_MIB,
+    MIB,
+    PATIENCE,
+    POLICY,
+    SMALL,
+    change,
+    densest,
+    elements,
+    is_held,
+    post,
+)
 from tests.testbed.processes import Process, free_port, wait_for
+from tests.testbed.usage import memory_mib
 from tests.testbed.webhooks import Webhook
-from tests.unit.store import CONTROLLER, request, review
 from webhook.core.bounds import MAX_DEPTH
 from webhook.server.bodies import MAX_BODY_BYTES
 from webhook.server.exposition import MAX_SCRAPES
 from webhook.server.listener import MAX_CONNECTIONS
 
-MIB = 1024 * 1024
-CHART_LIMIT_MIB = 512
-PATIENCE = 60
-JSON = {"content-type": "application/json"}
-KEEP = ["spec.size", "spec.whole", "spec.map.*", "spec.keyed[name].weight", "spec.keyless[*].weight"]
-POLICY = {
-    "writers": {"operator": {"users": [CONTROLLER]}},
-    "rules": [{"name": "test", "resources": ["widgets.example.com"], "keep": KEEP, "of": "operator"}],
-}
-METRICS_PORT = free_port()
+
+@pytest.fixture(scope="module")
+def metrics_port():
+    return free_port()
 
 
 @pytest.fixture(scope="module")
-def server(tmp_path_factory):
+def server(tmp_path_factory, metrics_port):
     webhook = Webhook(
-        tmp_path_factory.mktemp("limits") / "server", POLICY, [f"--metrics-port={METRICS_PORT}"]
+        tmp_path_factory.mktemp("limits") / "server", POLICY, [f"--metrics-port={metrics_port}"]
     )
     # Address space is mostly reserved and never used, so resident memory is checked apart.
     resource.prlimit(webhook.process.child.pid, resource.RLIMIT_AS, (2048 * MIB,) * 2)
@@ -58,25 +62,6 @@ def survives(request):
         assert "Exception in" not in server.process.output()
 
 
-def change(old: bytes, new: bytes, uid: str = "7") -> bytes:
-    """The controller's write from one spec to another, both in JSON."""
-    objects = ({"metadata": {"name": "web"}, "spec": mark} for mark in ("OLD", "NEW"))
-    body = review(request(*objects, CONTROLLER) | {"uid": uid}).encode()
-    return body.replace(b'"OLD"', old).replace(b'"NEW"', new)
-
-
-SMALL = change(b'{"size":1}', b'{"size":2}')
-
-
-def post(server, body):
-    with server.client() as http:
-        return http.post("/mutate", content=body, headers=JSON, timeout=PATIENCE)
-
-
-def is_held(response):
-    return b"fieldkeeper.io/held" in base64.b64decode(response.json()["response"]["patch"])
-
-
 def assert_refused(response, status, cause):
     assert response.status_code == status
     assert cause in response.json()["detail"]
@@ -87,22 +72,6 @@ def assert_passed(server, response, uid, cause):
     assert (
         cause in wait_for(lambda: [str(line) for line in server.logs() if line.get("uid") == uid], "a log")[0]
     )
-
-
-def elements(key: str, count: int, changed: int, uid: str = "7", pad: int = 0) -> bytes:
-    def spec(weight):
-        items = [{"name": f"n{n}" + "x" * pad, "weight": weight if n < changed else 0} for n in range(count)]
-        return orjson.dumps(
-            {key: {item["name"]: item["weight"] for item in items} if key == "map" else items}
-        )
-
-    return change(spec(1), spec(2), uid)
-
-
-def densest() -> bytes:
-    """The dearest to parse that the limits let in: nearly a million maps, each with one key."""
-    chains = b",".join([b'{"":' * 100 + b"0" + b"}" * 100] * 9_800)
-    return change(b'{"size":1}', b'{"size":2,"other":[%s]}' % chains).ljust(7 * MIB)
 
 
 def connect(server, tls=True):
@@ -151,6 +120,12 @@ def test_too_many_changes_pass_unchanged(server, key, count, cause):
     assert_passed(server, post(server, elements(key, count, count, uid)), uid, cause)
 
 
+def test_many_fields_under_a_long_key_pass_unchanged(server):
+    specs = ({"whole": {"x" * 20_000: costly_reviews.keys(3000, n)}} for n in (1, 2))
+    body = change(*map(orjson.dumps, specs), "long-key")
+    assert_passed(server, post(server, body), "long-key", "too many fields under long keys")
+
+
 def test_a_body_that_would_swell_in_parsing_is_refused(server):
     assert_refused(post(server, change(b"{}", b"[%s{}]" % (b"{}," * 5_000_000))), 413, "1,000,000")
 
@@ -178,10 +153,17 @@ def test_small_reviews_overtake_several_huge_ones(server):
 
 def test_large_bodies_past_the_buffers_are_refused_and_small_ones_are_not(server):
     large = SMALL.ljust(7 * MIB)
-    with ExitStack() as stack:
+
+    def refused_beside_three_unfinished(stack):
+        """The body that fills the buffers is refused. That is one of the three if `large` overtakes it."""
+        stack.close()
         for _ in range(3):
             stack.enter_context(connect(server)).sendall(head(16 * MIB) + b" " * (15 * MIB))
-        refused = wait_for(lambda: (got := post(server, large)).is_error and got, "full buffers", 5)
+        answer = post(server, large)
+        return answer.is_error and answer
+
+    with ExitStack() as stack:
+        refused = wait_for(lambda: refused_beside_three_unfinished(stack), "full buffers", PATIENCE)
         assert_refused(refused, 503, "too many large reviews")
         assert refused.headers["retry-after"] == "1"
         assert is_held(post(server, SMALL.ljust(100_000)))
@@ -210,11 +192,11 @@ def test_idle_clients_cannot_lock_the_api_server_out(server):
         assert until_closed(pooled).endswith(b"ok")
 
 
-def test_slow_clients_are_cut_off_and_an_idle_one_is_not(server):
+def test_slow_clients_are_cut_off_and_an_idle_one_is_not(server, metrics_port):
     with ExitStack() as stack:
         pooled, silent, in_head, in_body = (stack.enter_context(connect(server)) for _ in range(4))
         no_handshake = stack.enter_context(connect(server, tls=False))
-        metrics = ("127.0.0.1", METRICS_PORT)
+        metrics = ("127.0.0.1", metrics_port)
         scrapes = [
             stack.enter_context(socket.create_connection(metrics, PATIENCE)) for _ in range(MAX_SCRAPES + 1)
         ]
@@ -226,12 +208,14 @@ def test_slow_clients_are_cut_off_and_an_idle_one_is_not(server):
         for _ in range(8):
             time.sleep(1)
             in_head.sendall(b" "), in_body.sendall(b" ")
-        for connection in (silent, in_head, in_body):
+        for connection in (in_head, in_body):
             assert b"the client took more than 10 s" in until_closed(connection)
         assert {until_closed(connection) for connection in (no_handshake, *scrapes)} == {b""}
-        pooled.sendall(b"GET /healthz HTTP/1.1\r\nhost: a\r\nconnection: close\r\n\r\n")
-        assert until_closed(pooled).count(b"HTTP/1.1 200") == 2
-    assert "fieldkeeper_errors_total" in httpx.get(f"http://127.0.0.1:{METRICS_PORT}", trust_env=False).text
+        # An API server keeps a connection that it dialled and then did not need.
+        for connection, answers in ((pooled, 2), (silent, 1)):
+            connection.sendall(b"GET /healthz HTTP/1.1\r\nhost: a\r\nconnection: close\r\n\r\n")
+            assert until_closed(connection).count(b"HTTP/1.1 200") == answers
+    assert "fieldkeeper_errors_total" in httpx.get(f"http://127.0.0.1:{metrics_port}", trust_env=False).text
 
 
 ALIASES = "a0: &a0 [x]\n" + "".join(f"a{n + 1}: &a{n + 1} [{f'*a{n},' * 9}]\n" for n in range(12))

@@ -86,6 +86,7 @@ def review_of_flaggers_write() -> dict[str, object]:
 def test_installed_command_serves(package, source: Path, tmp_path: Path) -> None:
     command = install(package(source), tmp_path / "environment")
     shutil.rmtree(source)
+    assert run(command, "--version", cwd=tmp_path).endswith(" (pure build)\n")
     certificate, port = Certificate(tmp_path), free_port()
     flags = ["--port", port, "--tls-cert", certificate.cert, "--tls-key", certificate.key]
     server = Process(

@@ -142,6 +142,7 @@ def test_completion_for_kubectl(monkeypatch, capsys, words, expected):
     assert capsys.readouterr().out.split() == [expected, ":4"]
 
 
-def test_the_server_loads_no_command_line_library():
-    code = "import sys, webhook.__main__, webhook.server.run; print({'typer', 'rich'} & set(sys.modules))"
+def test_the_server_loads_no_library_that_it_does_not_need():
+    code = "import sys, webhook.__main__ as m; m._spare_memory(); import webhook.server.run; "
+    code += "print({'typer', 'rich', 'requests', 'oauthlib', 'websocket'} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", code], cwd=REPOSITORY, text=True).strip() == "set()"

@@ -1,6 +1,7 @@
 import pytest
 
 from tests.testbed.api import reference
+from tests.testbed.arena import OPERATOR, Arena
 from tests.testbed.command import assert_refused, data, fieldkeeper, succeeded
 from tests.testbed.documents import annotations
 from tests.testbed.fights import ack_service, flagger_service
@@ -104,3 +105,82 @@ def test_bad_input(namespace, run):
     powerless = ["--kubeconfig", namespace.plane.kubeconfig_for(namespace.name, "nobody")]
     assert_refused(run("release", "svc/wiki", *powerless), "forbidden")
     assert_refused(run("release", "--all", *powerless), "incomplete")
+
+
+MEMORY = "spec.template.spec.containers[name=app].resources.requests.memory"
+RESIZED = {"name": "resized", "resources": ["deployments.apps"], "keep": [MEMORY], "of": "operator"}
+WRITERS = {"operator": {"users": [OPERATOR], "fieldManagers": ["operator"]}}
+
+
+class Resized(Arena):
+    def __init__(self, namespace, name="cart", **keep):
+        pod = {"metadata": {"labels": {"app": name}}, "spec": {"containers": self._containers("64Mi")}}
+        git = reference("apps/v1", "Deployment", name)
+        git |= {"spec": {"selector": {"matchLabels": {"app": name}}, "template": pod}}
+        git["metadata"]["annotations"] = {
+            f"fieldkeeper.io/{key.replace('_', '-')}": keep[key] for key in keep
+        }
+        super().__init__(namespace, git)
+        self.deploy()
+
+    def _containers(self, memory):
+        return [{"name": "app", "image": "app:1", "resources": {"requests": {"memory": memory}}}]
+
+    def resize(self):
+        obj = self.live
+        obj["spec"]["template"]["spec"]["containers"][0] |= self._containers("256Mi")[0]
+        self.patch({"spec": obj["spec"]})
+
+    def redeployed(self):
+        return self.deploy()["spec"]["template"]["spec"]["containers"][0]["resources"]["requests"]["memory"]
+
+
+def under(namespace, webhooks, policy):
+    webhook = webhooks.serving(policy)
+    namespace.use(webhook)
+    flags = ["-n", namespace.name, "--policy", webhook.policy_file]
+    return lambda *arguments: fieldkeeper(*arguments, *flags, plane=namespace.plane)
+
+
+def test_explain_says_when_a_deploy_would_still_revert(namespace, webhooks):
+    cart = Resized(namespace)
+    cart.resize()
+    run = under(namespace, webhooks, {"writers": WRITERS, "rules": [RESIZED]})
+    assert "Caveat:    no hold yet" in succeeded(run("explain", "deploy/cart"))
+    assert cart.redeployed() == "64Mi"
+    cart.resize()
+    assert "Caveat" not in succeeded(run("explain", "deploy/cart"))
+    assert cart.redeployed() == "256Mi"
+
+
+def test_explain_does_not_doubt_a_controller_in_audit_mode(namespace, webhooks):
+    run = under(namespace, webhooks, {"selfService": {"resources": ["deployments.apps"], "mode": "audit"}})
+    Resized(namespace, keep=MEMORY).resize()
+    text = succeeded(run("explain", "deploy/cart"))
+    assert "audit mode stores no holds" in text and "nothing shows" not in text
+
+
+def test_explain_names_misspellings_in_the_annotation(namespace, webhooks):
+    run = under(namespace, webhooks, {"selfService": {"resources": ["deployments.apps"]}})
+    namespace.create(reference("v1", "ServiceAccount", "resizer"))
+    Resized(namespace, "right", keep=MEMORY, keep_for=f"{namespace.name}/resizer")
+    Resized(namespace, "wrong", keep="spec.replica", keep_for=f"{namespace.name}/resiser")
+    assert data(run("explain", "deploy/right", "-o", "json"))["annotationFaults"] == []
+    path, account = data(run("explain", "deploy/wrong", "-o", "json"))["annotationFaults"]
+    assert "spec.replica finds nothing" in path and "did you mean 'replicas'?" in path
+    assert f"did you mean '{namespace.name}/resizer'?" in account
+
+
+def test_release_of_unused_holds_leaves_the_others(namespace, webhooks):
+    policy = {"writers": WRITERS, "selfService": {"resources": ["deployments.apps"]}}
+    under(namespace, webhooks, policy | {"rules": [RESIZED | {"match": {"names": ["ruled"]}}]})
+    ruled, annotated = Resized(namespace, "ruled"), Resized(namespace, "annotated", keep=MEMORY)
+    ruled.resize(), annotated.resize()
+    assert ruled.held and annotated.held
+    run = under(namespace, webhooks, policy)
+    cleared = data(run("release", "--all", "--unused", "-o", "json"))
+    assert [(each["object"], each["error"]) for each in cleared] == [("deployment.apps/ruled", "")]
+    assert ruled.held is None and annotated.redeployed() == "256Mi"
+    assert_refused(
+        fieldkeeper("release", "--all", "--unused", plane=namespace.plane), "has to know the policy"
+    )

@@ -8,6 +8,7 @@ from contextlib import contextmanager
 import pytest
 import yaml
 
+from tests.test_chart_render import template as template_of
 from tests.testbed.api import reference
 from tests.testbed.command import assert_refused, data, fieldkeeper, succeeded
 from tests.testbed.fights import ack_service, flagger_service
@@ -92,8 +93,9 @@ def test_three_fights_are_found_and_the_suggestion_ends_them(namespace, webhooks
     assert ["spec.parts[name=a].weight", "kustomize-controller", "100", "tuner", "70"] in [
         r[2:7] for r in rows
     ]
-    assert policy["presets"] == ["ack", "flagger"]
-    assert [rule["keep"] for rule in policy["rules"]] == [["spec.parts[name].weight"]]
+    assert policy["presets"] == ["ack", "flagger", "kapp"]
+    assert [rule["keep"] for rule in policy["rules"]] == [[f"spec.parts[name={n}].weight" for n in "ab"]]
+    assert policy["rules"][0]["match"] == {"namespaces": [namespace.name], "names": ["custom"]}
     assert "# writer tuner: its user" in done.stdout
 
     namespace.use(webhooks.serving(policy))
@@ -129,3 +131,47 @@ def test_no_permission(namespace):
     namespace.create(reference("v1", "ServiceAccount", "nobody"))
     kubeconfig = namespace.plane.kubeconfig_for(namespace.name, "nobody")
     assert_refused(look(namespace, "--kubeconfig", kubeconfig), "forbidden")
+
+
+def test_one_variable_stays_one_variable(namespace):
+    def containers(value):
+        env = [{"name": "LIMIT", "value": value}, {"name": "MODE", "value": "a"}]
+        return {"spec": {"containers": [{"name": "app", "image": "a:1", "env": env}]}}
+
+    template = containers("1") | {"metadata": {"labels": {"app": "a"}}}
+    spec = {"selector": {"matchLabels": {"app": "a"}}, "template": template}
+    manifest = reference("apps/v1", "Deployment", "web") | {"spec": spec}
+    with running(duel(namespace, manifest, {"spec": {"template": containers("2")}})):
+        done = look(namespace, "deploy", "-d", "2s", "--values", "--exit-code")
+    assert done.returncode == 3
+    (values,) = yaml.safe_load(done.stdout).values()
+    assert values.keys() == {"writers", "rules"}
+    assert values["rules"][0]["keep"] == ["spec.template.spec.containers[name=app].env[name=LIMIT].value"]
+    assert "valid" in succeeded(fieldkeeper("validate", "-", stdin=done.stdout))
+    assert template_of({"policy": values}).returncode == 0
+    succeeded(look(namespace, "deploy", "-d", "1s", "--exit-code"))
+
+
+def test_a_count_that_is_written_through_scale(namespace, webhooks):
+    pod = {"metadata": {"labels": {"app": "a"}}, "spec": {"containers": [{"name": "a", "image": "a:1"}]}}
+    spec = {"replicas": 2, "selector": {"matchLabels": {"app": "a"}}, "template": pod}
+    manifest = namespace.place(reference("apps/v1", "Deployment", "web") | {"spec": spec})
+    tuner = namespace.api.acting_as(TUNER, "tuner/v1")
+
+    def deploy_and_scale():
+        deployed = namespace.api.apply(manifest, "kustomize-controller", force=True).object
+        tuner.patch(manifest, {"spec": {"replicas": 5}}, subresource="scale")
+        return deployed["spec"]["replicas"]
+
+    with running(deploy_and_scale):
+        policy = yaml.safe_load(succeeded(look(namespace, "deploy", "-d", "2s", "--suggest")))
+    namespace.use(webhooks.serving(policy))
+    deploy_and_scale()
+    assert deploy_and_scale() == 5
+
+
+def test_a_kind_that_is_not_watched_fails_the_command(namespace):
+    kubeconfig = namespace.account("reader", ["services"])
+    done = look(namespace, "svc,cm", "-d", "1s", "--kubeconfig", kubeconfig)
+    assert_refused(done, "1 kinds were not watched, such as configmaps")
+    succeeded(look(namespace, "svc", "-d", "1s", "--kubeconfig", kubeconfig))

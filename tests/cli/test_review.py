@@ -3,15 +3,10 @@ import json
 import pytest
 import yaml
 
-from tests.cluster.test_scenarios import SCENARIOS
 from tests.testbed import REPOSITORY
 from tests.testbed.command import assert_refused, data, fieldkeeper, succeeded
 from tests.testbed.fights import ack_service, flagger_service
-from tests.unit.store import ACK, request, review
-from webhook.offline import scenario
-from webhook.offline.player import Player
-from webhook.offline.writers import DEPLOYERS
-from webhook.policy import parse_policy
+from tests.testbed.reviews import ACK, request, review
 
 EXAMPLES = REPOSITORY / "examples"
 
@@ -73,13 +68,31 @@ def test_scenarios_fail_under_a_policy_that_does_not_keep():
         ("scenarios:", "deployers: [fluxx]\nscenarios:", "did you mean 'flux'?"),
         ("scenarios:", "senarios:", "neither an AdmissionReview"),
         ("  kind: ConfigMap\n", "", "needs apiVersion, kind"),
+        ("kind: ConfigMap", "kind: ConfigMap.", "'ConfigMap.' is not a kind"),
+        ("kind: ConfigMap", "kind: \uff23onfigMap", "is not a kind"),
+        ("agent: tuner}", "agent: tuner, force: false}", "`force: false` needs `request: apply`"),
+        ("- deploy", "- reconcile", "steps 1 reconcile: unknown key"),
+        ("scenarios:", "deployers: [helm3]\nscenarios:", "unknown deployer 'helm3'"),
         ("name: cache}", "name: cache, annotations: 3}", "not as an API server would have it"),
         ("git:", "git: [", "bad YAML"),
+        ("a-change-lands:", "a-revert-is-undone:", "line 13: bad YAML: duplicate key 'a-revert-is-undone'"),
+        ("quiet: true", "expect: {/data/size: wrong}", "line 12: bad YAML: duplicate key 'expect'"),
     ],
 )
 def test_a_malformed_file(old, new, cause):
     text = (EXAMPLES / "scenarios.yaml").read_text().replace(old, new, 1)
     assert_refused(fieldkeeper("review", "-", stdin=text), cause)
+
+
+def test_a_repeated_key_in_json_scenarios():
+    text = '{"scenarios": {"twice": {"steps": []}, "twice": {"steps": []}}}'
+    assert_refused(fieldkeeper("review", "-", stdin=text), "duplicate key 'twice'")
+
+
+def test_a_scenario_may_override_a_merged_key():
+    text = (EXAMPLES / "scenarios.yaml").read_text().replace("{deploy: ~,", "{<<: {quiet: false}, deploy: ~,")
+    done = fieldkeeper("review", "--policy", EXAMPLES / "policy.yaml", "-", stdin=text)
+    assert (done.returncode, done.stdout.count(": ok")) == (0, 8)
 
 
 @pytest.mark.parametrize(
@@ -96,56 +109,3 @@ def test_a_malformed_live_object(tmp_path, fields, spec, cause):
     file = tmp_path / "live.json"
     file.write_text(json.dumps(obj | {"spec": "SPEC"}).replace('"SPEC"', spec))
     assert_refused(fieldkeeper("review", "--live", file, "-f", file), cause)
-
-
-def offline_form(each):
-    """A scenario of the cluster tests as `review` takes it, or None if it needs the test bed."""
-    steps = []
-    for step in each.steps:
-        if (
-            step.action not in (None, *scenario.ACTIONS)
-            or step.eventually
-            or "Namespace" in str(step.argument)
-        ):
-            return None
-        if step.action in ("apply", "delete") and not each.watches:
-            continue
-        if None in step.expect.values():  # How Go spells an empty list.
-            return None
-        if step.by and step.by not in {*DEPLOYERS, *each.controllers}:
-            return None
-        keys = {
-            "by": step.by,
-            "times": step.times,
-            "expect": step.expect,
-            "quiet": step.quiet,
-            "fails": step.fails,
-            "warning": step.warning,
-        }
-        keys |= {"unless": [name for name in DEPLOYERS if not step.applies_under(name)]}
-        steps.append(keys | ({step.action: step.argument} if step.action else {}))
-    form = {"git": each.git, "steps": steps, "controller": each.controller, "controllers": each.controllers}
-    text = json.dumps(form | ({"context": each.context} if each.watches else {})).replace(
-        "$namespace", "default"
-    )
-    return (
-        None
-        if any(word in text for word in ('"like"', "/metadata/generation", "$deployer", "kapp.k14s.io"))
-        else json.loads(text)
-    )
-
-
-MODELLED = [
-    pytest.param(each, name, id=f"{each.name}-{name}")
-    for each in SCENARIOS
-    if offline_form(each)
-    for name in each.deployers
-    if name in DEPLOYERS
-]
-
-
-@pytest.mark.parametrize(("each", "deployer"), MODELLED)
-def test_the_model_agrees_with_the_real_api_server(each, deployer):
-    policy = parse_policy(json.dumps({"apiVersion": "fieldkeeper.io/v1", "kind": "Policy", **each.policy}))
-    failure = Player(scenario.Scenario.model_validate(offline_form(each)), deployer, policy).play()
-    assert failure is None

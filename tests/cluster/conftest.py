@@ -9,6 +9,7 @@ from pathlib import Path
 import pytest
 
 from tests.testbed import crds
+from tests.testbed.api import reference
 from tests.testbed.authority import Pair, authority
 from tests.testbed.control_plane import ControlPlane
 from tests.testbed.installation import Installation
@@ -43,6 +44,10 @@ def chart_plane(tmp_path_factory: pytest.TempPathFactory, client_authority: Pair
     admission = admission_configuration(directory, client_authority.issue("kube-apiserver"))
     with ControlPlane(directory, f"--admission-control-config-file={admission}") as running:
         crds.install(running.api, crds.stand_ins())
+        # With their objects and without these, doctor would warn.
+        for home, account in (("flagger-system", "flagger"), ("ack-system", "ack-ecs-controller")):
+            running.api.create(reference("v1", "Namespace", home))
+            running.api.create(reference("v1", "ServiceAccount", account, home))
         yield running
 
 

@@ -1,5 +1,6 @@
 """The real Argo CD, with self-heal on, beside Argo Rollouts' and the image updater's writes."""
 
+import json
 from collections.abc import Iterator
 from itertools import groupby
 from pathlib import Path
@@ -26,6 +27,20 @@ STATIC = {
     "match": [{"uri": {"prefix": "/img"}}],
     "route": [{"destination": {"host": "cdn"}}],
 }
+ACK = "system:serviceaccount:ack-system:ack-controller"
+RESOLVED = {
+    "one": (
+        ("efs.services.k8s.aws", "v1alpha1", "MountTarget", "mounttargets"),
+        lambda name: {"subnetID": "subnet-1", "fileSystemRef": {"from": {"name": name}}},
+        {"fileSystemRef": None, "fileSystemID": "fs-1", "ipAddress": "10.0.1.9"},
+    ),
+    "several": (
+        ("eks.services.k8s.aws", "v1alpha1", "Cluster", "clusters"),
+        lambda name: {"vpc": {"private": True, "subnetRefs": [{"from": {"name": name}}]}},
+        {"vpc": {"subnetRefs": None, "subnetIDs": ["subnet-1"]}, "network": {"ipFamily": "ipv4"}},
+    ),
+}
+"""A kind, its spec in Git with a reference to a name, and ACK's write."""
 
 both_applies = pytest.mark.parametrize("apply", ["ServerSideApply=false", "ServerSideApply=true"])
 
@@ -40,14 +55,16 @@ def argo(tmp_path_factory: pytest.TempPathFactory, audit: AuditLog) -> Iterator[
     with ControlPlane(tmp_path_factory.mktemp("argocd-plane"), *audit.flags) as plane:
         spec = {"hosts": ["string"], "http": [{"name": "string", "route": [{"weight": "integer"}]}]}
         definition = crds.definition("networking.istio.io", "v1", "VirtualService", "virtualservices", spec)
-        crds.install(plane.api, [definition])
+        crds.install(
+            plane.api, [definition, *(crds.definition(*kind, {}) for kind, _, _ in RESOLVED.values())]
+        )
         with ArgoCd(plane) as running:
             yield running
 
 
 @pytest.fixture
 def webhook(webhooks: Webhooks) -> Webhook:
-    return webhooks.serving({"presets": ["argo-rollouts", "image-updater"]})
+    return webhooks.serving({"presets": ["ack", "argo-rollouts", "image-updater"]})
 
 
 @pytest.fixture
@@ -209,3 +226,29 @@ def test_a_parent_app_leaves_the_updaters_tag(
     synced = [entry["source"]["helm"]["parameters"] for entry in stored["status"]["history"]]
     steps = [parameters("v1", "red"), parameters("v2", "red"), parameters("v2", "blue")]
     assert [step for step, _ in groupby(synced)][:3] == steps
+
+
+@both_applies
+@pytest.mark.parametrize("references", RESOLVED)
+def test_a_resolved_reference_is_synced(
+    references: str, apply: str, argo: ArgoCd, repository: Repository, webhook: Webhook, audit: AuditLog
+) -> None:
+    (group, version, kind, _), spec, resolved = RESOLVED[references]
+    namespace = Namespace(argo.plane)
+    namespace.use(webhook)
+    target = reference(f"{group}/{version}", kind, "media", namespace.name)
+    path = argo.api.path(target)
+    application = argo.application(namespace.name, {"repoURL": repository.url, "path": "."}, namespace.name)
+    revision = repository.commit({"media.json": target | {"spec": spec("a")}})
+    argo.api.create(with_options(application, apply, SERVER_SIDE_DIFF))
+    argo.wait_until_synced(application, revision)
+
+    writes, diffs = audit.count(path), audit.count(path, dry_run=True)
+    written = Controller(argo.api, ACK, "controller", "patch").write(target, {"spec": resolved}).after
+    wait_for(lambda: audit.count(path, dry_run=True) > diffs, "Argo CD to compare ACK's write")
+    assert argo.refresh(application)["sync"]["status"] == "Synced"
+    assert (argo.api.get(target), audit.count(path)) == (written, writes)
+
+    argo.wait_until_synced(application, repository.commit({"media.json": target | {"spec": spec("b")}}))
+    stored = json.dumps(argo.api.get(target)["spec"])
+    assert '"name": "b"' in stored and "fs-1" not in stored and "subnetIDs" not in stored

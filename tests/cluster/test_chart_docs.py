@@ -10,7 +10,7 @@ from tests.test_docs import blocks
 from tests.testbed import REPOSITORY, tools
 from tests.testbed.fights import flagger_service
 from tests.testbed.namespace import Namespace
-from tests.unit.store import request, review
+from tests.testbed.reviews import request, review
 
 
 def test_the_examples_run(release, tmp_path):
@@ -20,6 +20,7 @@ def test_the_examples_run(release, tmp_path):
     flagger_service(shop, "flux").writes_in(2)
     install(shop, tmp_path, "helm4", "{apiVersion: v1, kind: ConfigMap, metadata: {name: wiki}}", name="wiki")
     (tmp_path / "examples").symlink_to(REPOSITORY / "examples")
+    (tmp_path / "values.yaml").write_text("policy: {presets: [flagger]}")
     (tmp_path / "admission-review.json").write_text(review(request(None, {"metadata": {}}, "someone")))
     path = os.pathsep.join([str(tools.find("kubectl").parent), str(Path(sys.executable).parent), os.defpath])
     env = release.plane.environment() | {"PATH": path}
@@ -27,7 +28,8 @@ def test_the_examples_run(release, tmp_path):
     starts = ("fieldkeeper ", "kubectl fieldkeeper ", "kubectl get ")
     lines = [line for _, text in blocks("sh") for line in text.splitlines() if line.startswith(starts)]
     assert len(lines) > 15
-    for line in lines:
+    # A comment or a second page makes no other command.
+    for line in dict.fromkeys(line.partition(" #")[0].strip() for line in lines):
         # `serve` is run by the packaging test.
         if not line.startswith("fieldkeeper serve"):
             command = line.replace("--duration 30m", "--duration 1s")

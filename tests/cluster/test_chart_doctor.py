@@ -24,7 +24,7 @@ def test_doctor(release, tenant):
     release.install({"replicaCount": 1, "webhook": {"failurePolicy": "Ignore"}})
     release.wait_until_called()
     healthy = doctor()
-    assert {status for _, status in healthy} == {"ok"}
+    assert [finding for (_, status), finding in healthy.items() if status != "ok"] == []
     assert {"policy", "registration", "certificate", "round trip", "rules"} <= {check for check, _ in healthy}
 
     fight = flagger_service(tenant, "argocd")

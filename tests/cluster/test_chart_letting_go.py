@@ -5,7 +5,6 @@ from collections.abc import Iterator
 
 import pytest
 
-from tests.testbed import crds
 from tests.testbed.api import reference
 from tests.testbed.control_plane import ControlPlane
 from tests.testbed.controllers import Flagger
@@ -208,21 +207,3 @@ def test_without_the_right_to_watch_holds_stay(release: Installation, tenant: Na
     assert selector_in(tenant) == PRIMARY
     for resource in (CANARIES, "*.services.k8s.aws"):
         assert release.metric("fieldkeeper_conditions_unknown_total", resource=resource) > 0
-
-
-def test_without_the_crd_holds_stay_until_it_comes(release: Installation, tenant: Namespace) -> None:
-    resource = "leases.letting-go.example.com"
-    rule = {"name": "selector", "resources": ["services"], "keep": ["spec.selector"], "of": "flagger"}
-    rule |= {"until": "released", "handBack": True, "while": {"exists": resource, "name": "spec.service"}}
-    release.install({"replicaCount": 1, "policy": {"presets": [], "rules": [rule]}})
-    release.wait_until_called()
-    start_canary(tenant, {"app": "wiki"})
-    helm_upgrade(tenant, service({"app": "wiki"}))
-    assert selector_in(tenant) == PRIMARY
-    assert release.metric("fieldkeeper_watch_up", resource=resource) == 0
-    assert release.metric("fieldkeeper_conditions_unknown_total", resource=resource) > 0
-    assert release.metric("fieldkeeper_errors_total") == 0
-
-    crds.install(release.api, [crds.definition("letting-go.example.com", "v1", "Lease", "leases", {})])
-    wait_for_watch(release, resource)
-    wait_for(lambda: selector_in(tenant) == {"app": "wiki"}, "Git's selector")

@@ -3,6 +3,7 @@
 from tests.cluster.test_peace import assert_peace
 from tests.testbed import crds
 from tests.testbed.api import reference
+from tests.testbed.command import fieldkeeper
 from tests.testbed.controllers.generic import Controller
 from tests.testbed.deployers.flux import Flux
 from tests.testbed.documents import Object, annotations, merged
@@ -44,13 +45,15 @@ def test_the_last_good_policy_outlives_the_pod(release: Installation, tenant: Na
 
 
 def test_with_no_good_policy_it_is_ready_and_allows(release: Installation, tenant: Namespace) -> None:
-    release.install({"replicaCount": 1, "policy": BAD_POLICY})
+    rule = {"name": "a", "resources": ["services"], "keep": ["spec..selector"]}
+    release.install({"replicaCount": 1, "policy": {"rules": [rule]}})
+    assert "bad path" in release.test(passes=False)
     assert release.metric("fieldkeeper_policy_state", state="none") == 1
     assert any(line["level"] == "error" for line in release.logs())
     fight = flagger_service(tenant, "flux")
     assert fight.writes_in(2) == 4
 
-    release.upgrade({"policy": {"presets": ["flagger"]}})
+    release.upgrade({"policy": {"presets": ["flagger"], "rules": []}})
     release.wait_for_policy_state("current")
     release.wait_until_called()
     fight.round()
@@ -66,8 +69,9 @@ def test_a_rule_added_to_an_existing_config_map_needs_no_upgrade(
     release.install({"replicaCount": 1, "existingPolicyConfigMap": "team-policy"})
     release.wait_until_called()
     entries = release.api.get(release.registration)["webhooks"]
-    rules = [rule for entry in entries for rule in entry.get("rules", [])]
-    assert {resource for rule in rules for resource in rule["resources"]} == {"deployments", "services"}
+    rules = [rule for entry in entries if "probe" not in entry["name"] for rule in entry.get("rules", [])]
+    named = {resource for rule in rules for resource in rule["resources"]}
+    assert named == {"canaries", "deployments", "deployments/scale", "services"}
 
     release.write_policy({"presets": [], **TUNER_POLICY})
     manifest = reference("v1", "ConfigMap", "cache", tenant.name) | {"data": {"size": "1"}}
@@ -77,6 +81,32 @@ def test_a_rule_added_to_an_existing_config_map_needs_no_upgrade(
     Controller(tenant.api, TUNER).write(manifest, {"data": {"size": "8"}})
     assert flux.deploy(manifest).after["data"] == {"size": "8"}
     assert flux.deploy(merged(manifest, {"data": {"size": "2"}})).after["data"] == {"size": "2"}
+
+
+def test_an_ignored_deny_is_logged_and_refuses_nothing(release: Installation, tenant: Namespace) -> None:
+    policy = {**TUNER_POLICY, "presets": [], "rules": [TUNER_POLICY["rules"][0] | {"action": "deny"}]}
+    release.install({"replicaCount": 1, "policy": policy})
+    manifest = reference("v1", "ConfigMap", "cache", tenant.name) | {"data": {"size": "1"}}
+    release.wait_until_called(manifest)
+    flux = Flux(tenant)
+    flux.deploy(manifest)
+    Controller(tenant.api, TUNER).write(manifest, {"data": {"size": "8"}})
+    assert flux.deploy(manifest).after["data"] == {"size": "8"}
+    assert flux.deploy(merged(manifest, {"data": {"size": "2"}})).after["data"] == {"size": "2"}
+    assert "'deny' is ignored" in fieldkeeper("doctor", plane=release.plane).stdout
+
+    def logged() -> list[Object]:
+        return [line for line in release.logs() if line["message"] == "policy warning"]
+
+    lines = release.api.get(release.policy_map)["data"]["policy.yaml"].splitlines()
+    release.write_policy(BAD_POLICY)
+    release.wait_for_policy_state("stale")
+    (warning,) = logged()
+    assert (warning["level"], warning["rule"]) == ("warning", "size")
+    assert "action: deny" in lines[warning["line"] - 1]
+    release.write_policy(policy | {"description": "edited"})
+    release.wait_for_policy_state("current")
+    assert len(logged()) == 2
 
 
 def test_an_ack_group_installed_later_is_covered(release: Installation, tenant: Namespace) -> None:

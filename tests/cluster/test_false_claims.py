@@ -159,6 +159,25 @@ def test_applying_as_the_field_manager(stage: Stage) -> None:
     stage.assert_corrected()
 
 
+@pytest.mark.parametrize("lifted_by", ["tenant", "git"])
+def test_applying_as_the_field_manager_behind_the_ignore_label(stage: Stage, lifted_by: str) -> None:
+    stage.flux.deploy(merged(SERVICE, {"metadata": {"labels": {IGNORE: "true"}}}))
+    claim = EDIT | {"metadata": {"annotations": {HELD: stage.forged()}}}
+    stage.tenant.apply(merged(stage.address, claim), "flagger", force=True)
+    if lifted_by == "tenant":
+        stage.patch({}, labels={IGNORE: None})
+    stage.assert_corrected()
+
+
+@pytest.mark.parametrize("change", [{"operation": "Update"}, {"subresource": "status"}])
+def test_disguising_a_doubted_entry(stage: Stage, change: Object) -> None:
+    entries = stage.tenant.apply(merged(stage.address, EDIT), "flagger", force=True).object["metadata"]
+    stage.patch(
+        {}, managedFields=[e | change if e["manager"] == "flagger" else e for e in entries["managedFields"]]
+    )
+    stage.assert_corrected()
+
+
 def test_taking_the_user_agent(stage: Stage) -> None:
     stage.tenant.acting_as("dana@example.com", "flagger/v1").patch(stage.address, EDIT)
     stage.assert_corrected()

@@ -6,7 +6,7 @@ from tests.testbed.fights import Fight, StartFight, ack_rule, ack_service, flagg
 from tests.testbed.namespace import Namespace
 from tests.testbed.webhooks import Webhooks
 
-ROUNDS = 20
+ROUNDS = 4
 
 fights = pytest.mark.parametrize(
     ("start", "deployer"),

@@ -4,43 +4,52 @@ from collections.abc import Callable
 
 import pytest
 
-from tests.testbed import REPOSITORY, crds
+from tests.testbed import crds
 from tests.testbed.controllers.ack import BothSetError
 from tests.testbed.namespace import Namespace
-from tests.testbed.player import Player, UnmetError
-from tests.testbed.scenario import Scenario, load
+from tests.testbed.player import ClusterPlay
+from tests.testbed.scenario import Scenario, scenarios
 from tests.testbed.webhooks import Webhooks
-
-SCENARIOS = [each for path in sorted(REPOSITORY.glob("tests/scenarios/*.yaml")) for each in load(path)]
+from webhook.offline.player import Unmet
 
 
 def under(deployers: Callable[[Scenario], list[str]]) -> pytest.MarkDecorator:
     plays = [
-        pytest.param(each, name, id=f"{each.name}-{name}") for each in SCENARIOS for name in deployers(each)
+        pytest.param(each, deployer, id=f"{name}-{deployer}")
+        for name, each in scenarios().items()
+        for deployer in deployers(each)
     ]
     return pytest.mark.parametrize(("scenario", "deployer"), plays)
 
 
 @under(lambda scenario: scenario.deployers)
 def test_holds(scenario: Scenario, deployer: str, namespace: Namespace, webhooks: Webhooks) -> None:
-    Player(scenario, deployer, namespace, webhooks).play()
+    """Behind the match condition, as in an installation."""
+    ClusterPlay(scenario, deployer, namespace, webhooks, matched=True).run()
 
 
-@under(lambda scenario: scenario.deployers[-1:])
-def test_holds_behind_the_match_condition(
+@pytest.mark.thorough
+@under(lambda scenario: scenario.deployers)
+def test_holds_when_sent_every_write(
     scenario: Scenario, deployer: str, namespace: Namespace, webhooks: Webhooks
 ) -> None:
-    Player(scenario, deployer, namespace, webhooks, matched=True).play()
+    ClusterPlay(scenario, deployer, namespace, webhooks).run()
 
 
-@under(lambda scenario: scenario.fought_under)
+@under(lambda scenario: scenario.fought_under[:1])
 def test_fails_without_the_webhook(scenario: Scenario, deployer: str, namespace: Namespace) -> None:
-    with pytest.raises((UnmetError, BothSetError)):
-        Player(scenario, deployer, namespace, None).play()
+    with pytest.raises((Unmet, BothSetError)):
+        ClusterPlay(scenario, deployer, namespace, None).run()
+
+
+@pytest.mark.thorough
+@under(lambda scenario: scenario.fought_under[1:])
+def test_fails_without_the_webhook_under_the_others(scenario, deployer, namespace) -> None:
+    test_fails_without_the_webhook(scenario, deployer, namespace)
 
 
 @under(lambda scenario: scenario.deployers[:1] if crds.has_upstream(scenario.git) else [])
 def test_holds_with_upstream_crds(
     scenario: Scenario, deployer: str, upstream_namespace: Namespace, webhooks: Webhooks
 ) -> None:
-    Player(scenario, deployer, upstream_namespace, webhooks).play()
+    ClusterPlay(scenario, deployer, upstream_namespace, webhooks).run()

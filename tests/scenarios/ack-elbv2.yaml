@@ -28,10 +28,20 @@ scenarios:
       - deploy:
         times: 2
         quiet: true
-        expect: {/spec/actions: [*expanded], /spec/conditions/0/values: [media.example.org]}
+        expect: {/spec/actions: [*expanded], /spec/conditions: [*host]}
       - {drift: false}
       - git: {spec: {actions: [*green], conditions: [*other-host]}}
         expect: {/spec/actions: [*green], /spec/conditions: [*other-host]}
+
+  a-condition-has-one-form:
+    about: AWS refuses every update of a rule that has both, as it has once ACK wrote it unseen.
+    deployers: [flux, kubectl, kapp]
+    fight: false
+    steps:
+      - deploy
+      - reconcile
+      - webhook
+      - {git: {spec: {actions: [*green]}}, expect: {/spec/actions: [*green], /spec/conditions: [*host]}}
 
   edit-elsewhere-keeps-the-arn:
     deployers: [flux, kubectl, kapp]

@@ -62,6 +62,33 @@ scenarios:
       - reconcile
       - {deploy: ~, quiet: true, expect: {/spec/loadBalancers/0: *blue-1}}
 
+  target-stays-away:
+    deployers: [flux]
+    steps: [*resolved, delete: TargetGroup/blue, {deploy: ~, retry: true, expect: {/spec/loadBalancers: [*blue]}}]
+
+  a-removed-field-comes-back-late:
+    with: {spec: {loadBalancers: [{<<: *blue, loadBalancerName: old}]}}
+    deployers: [flux, kubectl, kapp]
+    steps:
+      - deploy
+      - reconcile
+      - git: {spec: {loadBalancers: [*blue]}}
+      - write: {spec: {loadBalancers: [{<<: *blue-1, loadBalancerName: old}]}}
+      - {deploy: ~, expect: {/spec/loadBalancers: [*blue]}}
+      - reconcile
+      - {deploy: ~, quiet: true, expect: *kept}
+
+  a-removed-field-is-a-default:
+    with: {spec: {loadBalancers: [{<<: *blue, loadBalancerName: usual}]}}
+    deployers: [flux]
+    steps:
+      - deploy
+      - git: {spec: {loadBalancers: [*blue]}}
+      - &default {write: {spec: {loadBalancers: [&usual {<<: *blue-1, loadBalancerName: usual}]}}}
+      - deploy
+      - *default
+      - {deploy: ~, quiet: true, expect: {/spec/loadBalancers: [*usual]}}
+
   holds-stay-with-no-access:
     watches: false
     deployers: [flux]

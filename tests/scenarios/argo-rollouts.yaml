@@ -41,6 +41,19 @@ scenarios:
         expect: {/metadata/annotations/fieldkeeper.io~1held: $absent}
       - {deploy: ~, quiet: true}
 
+  a-header-route-by-a-rule-of-ones-own:
+    deployers: [argocd, flux, kapp]
+    policy:
+      presets: [argo-rollouts]
+      rules:
+        - {name: preview, resources: [virtualservices.networking.istio.io], keep: ["spec.http[name=preview]"], of: argo-rollouts}
+    steps:
+      - deploy
+      - write: {spec: {http: [&preview {name: preview, match: *api, route: [destination: *canary]}, {name: main, route: *fifth}]}}
+      - git: {spec: {http: [{name: main, timeout: 2s, route: *all-stable}]}}
+        expect: {/spec/http: [*preview, {name: main, timeout: 2s, route: *fifth}]}
+      - {deploy: ~, quiet: true}
+
   weights-move-together:
     about: Git changes one weight, or the destinations, and none of the stored weights is mixed in.
     deployers: [argocd, flux]
@@ -171,4 +184,5 @@ scenarios:
           /metadata/annotations/alb.ingress.kubernetes.io~1actions.pay: one fifth
           /metadata/annotations/rollouts.argoproj.io~1managed-alb-annotations: pay
       - git: {metadata: {annotations: null}}
-        expect: {/metadata/annotations/alb.ingress.kubernetes.io~1actions.pay: $absent}
+      - {only: [kapp], expect: {/metadata/annotations/alb.ingress.kubernetes.io~1actions.pay: $absent}}
+      - {only: [flux], expect: {/metadata/annotations/alb.ingress.kubernetes.io~1actions.pay: one fifth}}

@@ -89,6 +89,16 @@ scenarios:
       - scale: 11
       - {deploy: ~, expect: {/spec/replicas: 3}}
 
+  a-persons-count-that-the-deployer-takes-over:
+    deployers: [flux, pulumi]
+    needs_cluster: The model makes no takeover.
+    steps:
+      - deploy
+      - edit: {spec: {replicas: 11}}
+      - {deploy: ~, expect: {/spec/replicas: 3}}
+      - write: {spec: {replicas: 7}}
+      - {deploy: ~, quiet: true, expect: *seven}
+
   hpa-is-deleted:
     deployers: [flux, kubectl, helm-ssa]
     steps:

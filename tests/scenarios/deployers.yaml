@@ -77,14 +77,14 @@ scenarios:
       - {deploy: ~, quiet: true, expect: {/data/burst: "2"}}
 
   deleted-and-set-again:
-    about: The field is still the deployer's, so there is no conflict and a removal from Git arrives.
+    about: The field is still the deployer's, so there is no conflict, until Git leaves it to the controller.
     deployers: [pulumi, flux]
     steps:
       - deploy
       - write: {data: {max: null, idle: null}}
       - write: {data: {max: "8", idle: 1m}}
       - {deploy: ~, quiet: true, expect: {/data/max: "8"}}
-      - {git: {data: {max: null, idle: null}}, expect: {/data: {min: "1"}}}
+      - {git: {data: {max: null, idle: null}}, expect: {/data: {min: "1", max: "8"}}}
 
   removal-and-adoption:
     deployers:
@@ -93,8 +93,12 @@ scenarios:
     steps:
       - deploy
       - write: {data: {min: "2", max: "8", idle: 9m}}
-      - {git: {data: {idle: null, max: "8"}}, expect: {/data: {min: "2", max: "8"}}}
-      - {git: {data: {max: "5"}}, expect: {/data: {min: "2", max: "5"}}}
+      - {git: {data: {idle: null, max: "8"}}, expect: {/data/min: "2", /data/max: "8"}}
+      - {git: {data: {max: "5"}}, expect: {/data/min: "2", /data/max: "5"}}
+      - only: &appliers
+          [flux, flux-tenant, helm-controller, helm-controller-drift, argocd-ssa, kubectl-ssa, kubectl-ssa-force, pulumi, helm-ssa]
+        expect: {/data/idle: 9m}
+      - {unless: *appliers, expect: {/data/idle: $absent}}
 
   adoption-alone:
     about: Flux sees no difference but the hold's end, and that has to be enough to make it apply.

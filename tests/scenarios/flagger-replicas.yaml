@@ -28,7 +28,46 @@ scenarios:
       - {git: {spec: {replicas: 5}}, expect: {/spec/replicas: 5}}
 
   count-leaves-git:
-    steps: [*parked, {git: {spec: {replicas: null}}, expect: {/spec/replicas: 1}}]
+    about: An apply leaves the count to Flagger. A patch removes it, as it does with no webhook.
+    steps:
+      - *parked
+      - git: {spec: {replicas: null}}
+      - {only: [kubectl], expect: {/spec/replicas: 1}}
+      - {only: [flux], expect: *zero, owners: {/spec/replicas: [flagger]}}
+      - {deploy: ~, quiet: true}
+
+  a-rollout-starts-with-gits-count:
+    about: Flagger scales up to the primary's count, and promotes whatever count the target then has.
+    deployers: [flux, kubectl, kapp, helm, helm-ssa]
+    steps:
+      - *parked
+      - {git: {spec: {replicas: 5}}, expect: {/spec/replicas: 5}}
+      - {write: {spec: {replicas: 0}}, expect: *zero}
+      - {git: {spec: {template: {spec: {containers: [{name: wiki, image: "wiki:3"}]}}}}, expect: *zero}
+      - {write: {spec: {replicas: 4}}, expect: {/spec/replicas: 5, /metadata/annotations/fieldkeeper.io~1held: $absent}}
+      - {deploy: ~, expect: {/spec/replicas: 5}}
+      - write: {spec: {replicas: 0}}
+      - {deploy: ~, quiet: true, expect: *zero}
+
+  a-count-that-git-leaves-out-is-flaggers:
+    with: {spec: {replicas: null}}
+    deployers: [flux, kubectl, helm]
+    fight: false
+    steps:
+      - deploy
+      - write: {spec: {replicas: 0}}
+      - {write: {spec: {replicas: 3}}, expect: {/spec/replicas: 3}}
+
+  a-count-of-one:
+    with: {spec: {replicas: 1}}
+    deployers: [flux, kubectl, kapp, helm]
+    steps:
+      - deploy
+      - write: {spec: {replicas: 0}}
+      - {deploy: ~, unless: [helm], quiet: true}
+      - {deploy: ~, expect: *zero}
+      - {deploy: ~, quiet: true}
+      - {write: {spec: {replicas: 3}}, expect: {/spec/replicas: 1}}
 
   count-that-git-never-declared:
     with: {spec: {replicas: null}}
@@ -40,5 +79,6 @@ scenarios:
 
   holds-stay-with-no-access:
     watches: false
+    context: []
     deployers: [flux]
-    steps: [*parked, delete: Canary/docs, {deploy: ~, quiet: true, expect: *zero}]
+    steps: *parked

@@ -113,6 +113,18 @@ scenarios:
       - delete: ImageUpdater/events
       - {deploy: ~, retry: true, expect: {<<: *as-in-git, /metadata/annotations/fieldkeeper.io~1held: $absent}}
 
+  plugin-variables-under-a-go-glob:
+    with: {spec: {source: {plugin: {env: [*region, &image1 {name: IMAGE, value: "1.0"}]}}}, metadata: {annotations: null}}
+    watches: true
+    deployers: [argocd]
+    context: [{<<: *updater, spec: {namespace: $namespace, applicationRefs: [namePattern: "[s-u]icket?"]}}]
+    steps:
+      - deploy
+      - write: {spec: {source: {plugin: {env: &newer [*region, {name: IMAGE, value: "2.0"}]}}}}
+      - {deploy: ~, quiet: true, expect: {/spec/source/plugin/env: *newer}}
+      - apply: {ImageUpdater/events: {spec: {applicationRefs: [namePattern: "[a-s]icket?"]}}}
+      - {deploy: ~, retry: true, expect: {/spec/source/plugin/env: [*region, *image1]}}
+
   holds-stay-with-no-access:
     with: *by-updater
     context: [*updater]

@@ -78,7 +78,9 @@ scenarios:
     steps:
       - *tuned
       - deploy
-      - {git: {data: {size: null}}, expect: {/data: {policy: lru}}}
+      - git: {data: {size: null}}
+      - {unless: [flux], expect: {/data: {policy: lru}}}
+      - {only: [flux], expect: {/data: {policy: lru, size: large}}, owners: {/data/size: [tuner]}}
 
   controller-returns-to-the-declared-value:
     fight: false

@@ -40,6 +40,15 @@ anchors:
       expect: {/spec/ports: [{<<: *http, targetPort: 8000, nodePort: 30017}]}
     - edit: {spec: {type: ClusterIP, externalTrafficPolicy: null, ports: [*http]}}
     - {reconcile: ~, expect: {/spec/type: ClusterIP, /spec/ports/0/nodePort: $absent}}
+  - &external-name
+    - reconcile
+    - edit: {spec: {type: ExternalName, externalName: maps.example.com}}
+    - reconcile:
+      times: 2
+      quiet: true
+      expect: {/spec/type: ExternalName, /spec/externalName: maps.example.com}
+    - edit: {spec: {type: ClusterIP, externalName: null}}
+    - {reconcile: ~, expect: {/spec/type: ClusterIP, /spec/externalName: $absent}}
 
 scenarios:
   additions-survive-a-put: {steps: *additions}
@@ -48,6 +57,19 @@ scenarios:
   own-ports-change-by-patch: {deployers: [flux], controller: *by-patch, steps: *own-changes}
   node-port-survives-a-put: {deployers: [flux], steps: *node-ports}
   node-port-survives-a-patch: {deployers: [flux], controller: *by-patch, steps: *node-ports}
+  external-name-survives-a-put: {deployers: [flux], steps: *external-name}
+  external-name-survives-a-patch: {deployers: [flux], controller: *by-patch, steps: *external-name}
+
+  external-addresses-keep-their-traffic-policy:
+    with: {spec: {externalIPs: [192.0.2.1], externalTrafficPolicy: Local}}
+    deployers: [flux]
+    steps:
+      - reconcile
+      - deploy
+      - reconcile:
+        times: 2
+        quiet: true
+        expect: {/spec/externalIPs: [192.0.2.1], /spec/externalTrafficPolicy: Local}
 
   own-labels-change-and-go:
     deployers: [flux]

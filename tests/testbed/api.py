@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -22,9 +22,9 @@ PATCH_TYPES = {
 
 
 class ApiError(Exception):
-    def __init__(self, code: int, message: str) -> None:
+    def __init__(self, code: int, message: str, warnings: Sequence[str] = ()) -> None:
         super().__init__(f"{code}: {message}")
-        self.code = code
+        self.code, self.warnings = code, warnings
 
 
 @dataclass(frozen=True)
@@ -132,10 +132,13 @@ class Api:
             headers=headers,
             params={key: value for key, value in query.items() if value} or None,
         )
+        warnings = [_warning_text(line) for line in response.headers.get_list("Warning")]
         if response.is_error:
             is_status = response.headers.get("Content-Type") == "application/json"
-            raise ApiError(response.status_code, response.json()["message"] if is_status else response.text)
-        return Reply(response.json(), [_warning_text(line) for line in response.headers.get_list("Warning")])
+            raise ApiError(
+                response.status_code, response.json()["message"] if is_status else response.text, warnings
+            )
+        return Reply(response.json(), warnings)
 
     def _resource(self, obj: Object) -> Object:
         version, kind = obj["apiVersion"], obj["kind"]

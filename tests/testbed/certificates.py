@@ -1,41 +1,23 @@
 """Throwaway TLS material for servers on loopback."""
 
 import base64
-import datetime
-import ipaddress
 import ssl
 from pathlib import Path
 
-from cryptography import x509
-from cryptography.hazmat.primitives import hashes, serialization
-from cryptography.hazmat.primitives.asymmetric import ec
+import trustme
 
 
 class Certificate:
-    """A self-signed certificate for 127.0.0.1, which clients use as their only root."""
+    """A certificate for 127.0.0.1. Its file ends with its CA, so clients use the same file as their root."""
 
     def __init__(self, directory: Path) -> None:
         self.cert = directory / "tls.crt"
         self.key = directory / "tls.key"
-        key = ec.generate_private_key(ec.SECP256R1())
-        name = x509.Name([x509.NameAttribute(x509.NameOID.COMMON_NAME, "testbed")])
-        now = datetime.datetime.now(datetime.UTC)
-        loopback = x509.IPAddress(ipaddress.ip_address("127.0.0.1"))
-        certificate = (
-            x509.CertificateBuilder(name, name, key.public_key(), x509.random_serial_number())
-            .not_valid_before(now - datetime.timedelta(hours=1))
-            .not_valid_after(now + datetime.timedelta(days=30))
-            .add_extension(x509.SubjectAlternativeName([loopback]), critical=False)
-            .sign(key, hashes.SHA256())
-        )
-        pem = serialization.Encoding.PEM
-        self.cert.write_bytes(certificate.public_bytes(pem))
+        ca = trustme.CA()
+        leaf = ca.issue_cert("127.0.0.1")
+        self.cert.write_bytes(leaf.cert_chain_pems[0].bytes() + ca.cert_pem.bytes())
         self.key.touch(0o600)
-        self.key.write_bytes(
-            key.private_bytes(
-                pem, serialization.PrivateFormat.TraditionalOpenSSL, serialization.NoEncryption()
-            )
-        )
+        self.key.write_bytes(leaf.private_key_pem.bytes())
 
     @property
     def bundle(self) -> str:

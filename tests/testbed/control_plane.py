@@ -171,7 +171,8 @@ class ControlPlane:
 
     def environment(self) -> dict[str, str]:
         """An environment in which a program sees this cluster, and none of the user's own settings."""
-        return {"PATH": os.environ["PATH"], "HOME": str(self.directory), "KUBECONFIG": str(self.kubeconfig)}
+        passed = {name: os.environ[name] for name in ("PATH", "GOGC") if name in os.environ}
+        return passed | {"HOME": str(self.directory), "KUBECONFIG": str(self.kubeconfig)}
 
     def run(
         self, tool: str, *arguments: object, stdin: str = "", **env: str

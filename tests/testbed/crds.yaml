@@ -45,6 +45,10 @@
   kind: TargetGroup
   plural: targetgroups
   spec: {name: string, port: integer, vpcID: string, vpcRef: *ref}
+- {group: ec2.services.k8s.aws, version: v1alpha1, kind: RouteTable, plural: routetables, spec: {routes: [{}]}}
+- {group: ec2.services.k8s.aws, version: v1alpha1, kind: InternetGateway, plural: internetgateways, spec: {}}
+- {group: ec2.services.k8s.aws, version: v1alpha1, kind: SecurityGroup, plural: securitygroups, spec: {}}
+- {group: iam.services.k8s.aws, version: v1alpha1, kind: Group, plural: groups, spec: {}}
 - group: rds.services.k8s.aws
   version: v1alpha1
   kind: DBInstance
@@ -76,3 +80,7 @@
 - {group: gateway.networking.k8s.io, version: v1, kind: TCPRoute, plural: tcproutes, spec: *rules}
 - {group: gateway.networking.k8s.io, version: v1, kind: TLSRoute, plural: tlsroutes, spec: *rules}
 - {group: traefik.io, version: v1alpha1, kind: TraefikService, plural: traefikservices, spec: {weighted: {services: [{}]}}}
+- {group: kube-green.com, version: v1alpha1, kind: SleepInfo, plural: sleepinfos, spec: {}}
+- {group: storage.cnrm.cloud.google.com, version: v1beta1, kind: StorageBucket, plural: storagebuckets, spec: {}}
+- {group: ec2.aws.crossplane.io, version: v1beta1, kind: Instance, plural: instances, spec: {forProvider: {}}}
+- {group: cluster.x-k8s.io, version: v1beta1, kind: MachineDeployment, plural: machinedeployments, spec: {replicas: integer}, scale: true}

@@ -3,6 +3,7 @@
 import base64
 import json
 import secrets
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from pathlib import Path
 from typing import Self
@@ -19,7 +20,8 @@ from tests.testbed.kubelet import Pod
 from tests.testbed.processes import wait_for
 from tests.testbed.service_proxy import Address, ServiceProxy
 
-CHART = REPOSITORY / "charts" / "fieldkeeper"
+_CHART = Path("charts", "fieldkeeper")
+CHART = REPOSITORY / _CHART
 RELEASE = "fieldkeeper"
 # A port that needs no root; Fail, so that a gap shows; and patience with a busy machine.
 TEST_VALUES = {
@@ -35,13 +37,17 @@ class Installation:
     The registration is cluster-wide, so a control plane can have only one at a time.
     """
 
-    def __init__(self, plane: ControlPlane, helm: str = "helm4", show_logs: bool = True) -> None:
+    def __init__(
+        self, plane: ControlPlane, helm: str = "helm4", show_logs: bool = True, namespace: str = ""
+    ) -> None:
         self._show_logs = show_logs
         self.plane, self.api, self.helm = plane, plane.api, helm
-        self.namespace = f"fieldkeeper-{secrets.token_hex(3)}"
+        self.namespace = namespace or f"fieldkeeper-{secrets.token_hex(3)}"
         self.dns_name = f"{RELEASE}.{self.namespace}.svc"
         self.directory = plane.directory / self.namespace
         self.values: Object = TEST_VALUES
+        self.source = REPOSITORY
+        """Where the chart of the next upgrade, and the code of the next replica, come from."""
         self.registration = reference(
             "admissionregistration.k8s.io/v1", "MutatingWebhookConfiguration", RELEASE
         )
@@ -70,12 +76,16 @@ class Installation:
         self.upgrade(values)
         self.start(self.deployment()["spec"]["replicas"])
 
-    def upgrade(self, values: Object | None = None) -> None:
+    def upgrade(self, values: Object | None = None, *flags: str) -> None:
         """`helm upgrade --install`, with these values merged into the earlier ones. It touches no pod."""
         self.values = merged(self.values, values or {})
         file = self.directory / "values.json"
         file.write_text(json.dumps(self.values))
-        self._helm("upgrade", "--install", RELEASE, CHART, "--values", file)
+        self._helm("upgrade", "--install", RELEASE, self.source / _CHART, "--values", file, *flags)
+        self.route()
+
+    def route(self) -> None:
+        """Starts to play kube-proxy."""
         if not self._proxy:
             spec = self.api.get(self.reference("Service"))["spec"]
             port = next(port for port in spec["ports"] if port["name"] == "https")
@@ -83,6 +93,26 @@ class Installation:
                 (spec["clusterIP"], port["port"]),
                 lambda: self._endpoints(spec["selector"], port["targetPort"]),
             )
+
+    def roll_back(self) -> None:
+        self._helm("rollback", RELEASE)
+
+    def test(self, passes: bool = True) -> str:
+        """Runs `helm test`, and returns the log of its pod."""
+        address = self.reference("Pod", f"{RELEASE}-test")
+
+        def fresh() -> Object | None:
+            pod = self.api.find(address)
+            return pod if pod and pod["status"]["phase"] == "Pending" else None
+
+        with ThreadPoolExecutor(1) as pool:
+            helm = pool.submit(self.plane.run, self.helm, "test", RELEASE, "--namespace", self.namespace)
+            directory = self.directory / f"test-{secrets.token_hex(3)}"
+            pod = Pod(self.plane, self.namespace, wait_for(fresh, "the test's pod"), directory)
+            phase = "Failed" if pod.process.child.wait(60) else "Succeeded"
+            self.api.patch(address, {"status": {"phase": phase}}, subresource="status")
+            assert (helm.result().returncode == 0) == passes, pod.process.output() + helm.result().stderr
+        return pod.process.output()
 
     def uninstall(self) -> None:
         """The replicas outlive their RBAC and shut down gracefully, as they would in a cluster."""
@@ -102,7 +132,9 @@ class Installation:
     def start(self, count: int = 1, wait: bool = True) -> list[Pod]:
         template = self.deployment()["spec"]["template"]
         for _ in range(count):
-            self._pods.append(Pod(self.plane, self.namespace, template, self._next_pod_directory()))
+            self._pods.append(
+                Pod(self.plane, self.namespace, template, self._next_pod_directory(), self.source)
+            )
         started = self._pods[len(self._pods) - count :]
         if wait:
             for pod in started:
@@ -164,6 +196,12 @@ class Installation:
         names = [entry["name"] for entry in self.api.get(self.registration)["webhooks"]]
         patch = {"webhooks": [{"name": name, "clientConfig": config} for name in names]}
         self.api.patch(self.registration, patch, "strategic", manager=manager)
+
+    def cut_off(self) -> None:
+        """A firewall comes between the API server and the replicas, until `route`."""
+        assert self._proxy
+        self._proxy.close()
+        self._proxy = None
 
     def deployment(self) -> Object:
         return self.api.get(reference("apps/v1", "Deployment", RELEASE, self.namespace))

@@ -40,10 +40,26 @@ def expand(text: str, variables: dict[str, str]) -> str:
     return re.sub(r"\$\$|\$\((\w+)\)", lambda at: variables.get(at[1], at[0]) if at[1] else "$", text)
 
 
+def sample_sum(address: tuple[str, int], name: str, **labels: str) -> float:
+    """The sum of a metric's samples that have these labels."""
+    with closing(http.client.HTTPConnection(*address, timeout=10)) as connection:
+        connection.request("GET", "/metrics")
+        families = text_string_to_metric_families(connection.getresponse().read().decode())
+    samples = (sample for family in families for sample in family.samples if sample.name == name)
+    return sum(sample.value for sample in samples if labels.items() <= sample.labels.items())
+
+
 class Pod:
     """Starts at once. It has the rights of the template's service account, and no others."""
 
-    def __init__(self, plane: ControlPlane, namespace: str, template: Object, directory: Path) -> None:
+    def __init__(
+        self,
+        plane: ControlPlane,
+        namespace: str,
+        template: Object,
+        directory: Path,
+        source: Path = REPOSITORY,
+    ) -> None:
         directory.mkdir(parents=True)
         self.name, self.namespace, self.template = directory.name, namespace, template
         # The plane's Service range is reserved for it, so its second octet makes this address unique too.
@@ -55,7 +71,7 @@ class Pod:
         environment = self._environment()
         arguments = [self._on_host(expand(argument, environment)) for argument in self._container["args"]]
         arguments.append(f"--service-account-dir={self._mount_service_account()}")
-        self.process = Process([*ENTRY_POINT, *arguments], directory / "log", env=environment, cwd=REPOSITORY)
+        self.process = Process([*ENTRY_POINT, *arguments], directory / "log", env=environment, cwd=source)
         self._worker = threading.Thread(target=self._keep_in_sync, daemon=True)
         self._worker.start()
 
@@ -95,6 +111,11 @@ class Pod:
         except (OSError, http.client.HTTPException):
             return False
 
+    def answer(self, path: str) -> str:
+        with closing(self._connection("https")) as connection:
+            connection.request("GET", path)
+            return connection.getresponse().read().decode()
+
     def certificate(self) -> x509.Certificate:
         """What a new connection is served."""
         with closing(self._connection("https")) as connection:
@@ -102,12 +123,7 @@ class Pod:
             return x509.load_der_x509_certificate(connection.sock.getpeercert(binary_form=True))
 
     def metric(self, name: str, **labels: str) -> float:
-        """The sum of the samples that have these labels."""
-        with closing(http.client.HTTPConnection(*self.address("metrics"), timeout=10)) as connection:
-            connection.request("GET", "/metrics")
-            families = text_string_to_metric_families(connection.getresponse().read().decode())
-        samples = (sample for family in families for sample in family.samples if sample.name == name)
-        return sum(sample.value for sample in samples if labels.items() <= sample.labels.items())
+        return sample_sum(self.address("metrics"), name, **labels)
 
     def logs(self) -> list[Object]:
         complete_lines = self.process.output().split("\n")[:-1]
@@ -143,6 +159,7 @@ class Pod:
                 self._plane.api, self.namespace, specs[mount["name"]], self._directory / mount["name"]
             )
             for mount in self._container.get("volumeMounts", [])
+            if "projected" not in specs[mount["name"]]  # The account's token, which admission adds.
         }
 
     def _on_host(self, argument: str) -> str:
@@ -152,7 +169,7 @@ class Pod:
 
     def _keep_in_sync(self) -> None:
         failures = 0
-        while self.running:
+        while self.running and "readinessProbe" in self._container:
             failures = 0 if self.probe("readinessProbe") else failures + 1
             if failures == 0 or failures >= self._container["readinessProbe"]["failureThreshold"]:
                 self.ready = failures == 0

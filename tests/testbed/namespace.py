@@ -1,6 +1,7 @@
 """A fresh namespace for one test, with or without the webhook."""
 
 import secrets
+from pathlib import Path
 
 from tests.testbed.api import reference
 from tests.testbed.control_plane import ControlPlane
@@ -30,6 +31,17 @@ class Namespace:
         if "status" in obj:
             return self.api.patch(created, {"status": obj["status"]}, subresource="status").object
         return created
+
+    def account(self, name: str, resources: list[str]) -> Path:
+        """The kubeconfig of a service account that may read these resources here, and nothing else."""
+        rbac = "rbac.authorization.k8s.io"
+        rule = {"apiGroups": ["*"], "resources": resources, "verbs": ["get", "list", "watch"]}
+        self.create(reference("v1", "ServiceAccount", name))
+        self.create(reference(f"{rbac}/v1", "Role", name) | {"rules": [rule]})
+        subject = {"kind": "ServiceAccount", "name": name, "namespace": self.name}
+        binding = {"roleRef": {"apiGroup": rbac, "kind": "Role", "name": name}, "subjects": [subject]}
+        self.create(reference(f"{rbac}/v1", "RoleBinding", name) | binding)
+        return self.plane.kubeconfig_for(self.name, name)
 
     def use(self, webhook: Webhook | None) -> None:
         """Switches the webhook on, or off with None. It is in effect when this returns."""

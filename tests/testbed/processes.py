@@ -1,19 +1,19 @@
 """Child processes, their ports, and waiting for them."""
 
-import socket
 import subprocess
 import time
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any, TypeVar
 
+from ephemeral_port_reserve import reserve
+
 T = TypeVar("T")
 
 
 def free_port() -> int:
-    with socket.socket() as listener:
-        listener.bind(("127.0.0.1", 0))
-        return listener.getsockname()[1]
+    """For a minute the kernel gives it to nobody else, which leaves a child the time to start."""
+    return reserve("127.0.0.1")
 
 
 def wait_for(condition: Callable[[], T], what: str, timeout: float = 30) -> T:

@@ -7,6 +7,7 @@ import socketserver
 import threading
 from collections.abc import Callable
 from contextlib import suppress
+from weakref import WeakSet
 
 Address = tuple[str, int]
 
@@ -21,14 +22,19 @@ class ServiceProxy(socketserver.ThreadingTCPServer):
     def __init__(self, address: Address, endpoints: Callable[[], list[Address]]) -> None:
         super().__init__(address, socketserver.BaseRequestHandler)
         self._endpoints = endpoints
+        self._open: WeakSet[socket.socket] = WeakSet()
         self._turns = itertools.count()
         threading.Thread(target=self.serve_forever, args=[0.05], daemon=True).start()
 
     def close(self) -> None:
         self.shutdown()
         self.server_close()
+        for connection in list(self._open):
+            with suppress(OSError):
+                connection.shutdown(socket.SHUT_RDWR)
 
     def finish_request(self, request: socket.socket, client_address: Address) -> None:
+        self._open.add(request)
         if endpoints := self._endpoints():
             endpoint = endpoints[next(self._turns) % len(endpoints)]
             with suppress(OSError), socket.create_connection(endpoint) as pod:

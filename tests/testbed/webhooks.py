@@ -19,6 +19,7 @@ from tests.testbed.control_plane import answers
 from tests.testbed.documents import Object, canonical
 from tests.testbed.processes import Process, free_port, wait_for
 from webhook.cluster import traffic
+from webhook.cluster.registration import _NOT_TERMINATING
 from webhook.policy import load_policy
 
 DEFAULT_POLICY = {"presets": ["ack", "flagger", "kapp"]}
@@ -32,17 +33,21 @@ _PROBE_LABEL = "testbed.example.com/probe"
 class Webhook:
     """One `fieldkeeper serve` process."""
 
+    module = "webhook"
+
     def __init__(self, directory: Path, policy: Object, arguments: Sequence[str] = ()) -> None:
         directory.mkdir(parents=True)
         self.name = directory.name
         self.certificate = Certificate(directory)
         self._conditions: list[Object] = []
+        self._backstop: Object | None = None
+        self._registrations: list[tuple[Api, Object]] = []
         self.policy_file = policy_file = directory / "policy.yaml"
         document = {"apiVersion": "fieldkeeper.io/v1", "kind": "Policy", **policy}
         policy_file.write_text(yaml.safe_dump(document, sort_keys=False))
         port = free_port()
         self.url = f"https://127.0.0.1:{port}"
-        command = [sys.executable, "-m", "webhook", "serve", "--policy", policy_file]
+        command = [sys.executable, "-m", self.module, "serve", "--policy", policy_file]
         command += ["--host", "127.0.0.1", "--port", port]
         command += ["--tls-cert", self.certificate.cert, "--tls-key", self.certificate.key, *arguments]
         # Where the tests themselves run in a pod, the webhook must not take that cluster for its own.
@@ -57,6 +62,17 @@ class Webhook:
         twin.name += "-matched"
         named, _ = traffic.plan(load_policy(self.policy_file), [])
         twin._conditions = [{"name": "fieldkeeper", "expression": named.condition}]
+        return twin
+
+    def with_backstop(self, up: bool, answers: bool) -> "Webhook":
+        """The same process, followed by the entry that fails closed. Either can be out of reach."""
+        twin = copy.copy(self)
+        twin.name += f"-backstop-{up}-{answers}".lower()
+        condition = f"{_NOT_TERMINATING} && {traffic._backstop(load_policy(self.policy_file), []).condition}"
+        entry = self._entry("outage", "/backstop" if answers else "/no-such-route", "Namespaced")
+        entry["rules"][0] |= {"operations": ["UPDATE"], "resources": ["*"]}
+        twin._backstop = entry | {"matchConditions": [{"name": "fieldkeeper", "expression": condition}]}
+        twin._conditions = [] if up else [{"name": "down", "expression": "false"}]
         return twin
 
     def client(self) -> httpx.Client:
@@ -79,9 +95,17 @@ class Webhook:
             self._entry("probe", "/no-such-route", "Namespaced") | in_namespace | on_probe,
             self._entry("namespaced", "/mutate", "Namespaced") | in_namespace,
             self._entry("cluster", "/mutate", "Cluster") | on_object,
+            *([self._backstop | in_namespace] if self._backstop else []),
         ]
         if not api.find(configuration):
             api.create(configuration)
+            self._registrations.append((api, configuration))
+
+    def retire(self) -> None:
+        for api, configuration in self._registrations:
+            if not api.http.is_closed:
+                api.delete(configuration)
+        self.process.kill()
 
     def _entry(self, name: str, route: str, scope: str) -> Object:
         everything = {"apiGroups": ["*"], "apiVersions": ["*"], "resources": ["*", "*/scale"]}
@@ -117,10 +141,13 @@ def wait_until_called(api: Api, namespace: str, called: bool = True) -> None:
 
 
 class Webhooks:
-    """A context manager that keeps one process for each distinct policy and list of arguments."""
+    """A context manager that keeps one process for each distinct policy and list of arguments.
 
-    def __init__(self, directory: Path) -> None:
-        self._directory = directory
+    Idle processes and their registrations slow a long run down, so past `most` the longest unused one goes.
+    """
+
+    def __init__(self, directory: Path, most: int | None = None) -> None:
+        self._directory, self._most = directory, most
         self._running: dict[str, Webhook] = {}
 
     def __enter__(self) -> Self:
@@ -140,4 +167,7 @@ class Webhooks:
         if key not in self._running:
             directory = self._directory / f"webhook-{key}-{len(list(self._directory.glob('webhook-*')))}"
             self._running[key] = Webhook(directory, policy, arguments)
+        self._running[key] = self._running.pop(key)
+        if self._most and len(self._running) > self._most:
+            self._running.pop(next(iter(self._running))).retire()
         return self._running[key]

@@ -1,55 +1,34 @@
-"""Plays whole-object writes through the admission logic. There are no managedFields here: what the API
-server does with them is tested on a real one."""
+"""The offline model of the API server, with each write put through admission as JSON."""
 
 import base64
-import copy
 import json
 
 import jsonpatch
 
+from tests.testbed.reviews import CONTROLLER, request
 from webhook.admission.review import answer
 from webhook.core.conditions import UnknownWorld
 from webhook.core.holds import HELD
-from webhook.policy import parse_policy
+from webhook.offline import store as model
 
-CONTROLLER = "system:serviceaccount:mesh:operator"
-ACK = "system:serviceaccount:ack-system:ack-ecs-controller"
-
-
-def policy(**keys):
-    document = {"apiVersion": "fieldkeeper.io/v1", "kind": "Policy", "presets": [], **keys}
-    return parse_policy(json.dumps(document))
+FLUX = model.Client("ci", "kustomize-controller")
 
 
-def rule_policy(*keep, resource="widgets.example.com", **keys):
-    rule = {"name": "test", "resources": [resource], "keep": list(keep), "of": "operator", **keys}
-    return policy(writers={"operator": {"users": [CONTROLLER]}}, rules=[rule])
+class Store(model.Store):
+    """An object that its deployer has made. Patches are applied by an independent library.
 
+    The deployer is Flux, which applies server-side. Without `server_side` it is client-side Helm, whose
+    patch may leave any spec, so `deploy` takes the spec as admission sees it.
+    """
 
-def request(old, new, user, manager="", resource="widgets.example.com"):
-    plural, _, group = resource.partition(".")
-    return {
-        "uid": "7",
-        "operation": "UPDATE" if old else "CREATE",
-        "resource": {"group": group, "version": "v1", "resource": plural},
-        "namespace": "shop",
-        "name": "web",
-        "userInfo": {"username": user},
-        "options": {"fieldManager": manager} if manager else {},
-        "object": copy.deepcopy(new),
-        "oldObject": copy.deepcopy(old),
-    }
+    server_side = True
 
-
-def review(asked):
-    return json.dumps({"apiVersion": "admission.k8s.io/v1", "kind": "AdmissionReview", "request": asked})
-
-
-class Store:
     def __init__(self, policy, spec, resource="widgets.example.com", controller=CONTROLLER):
-        self.policy, self.resource, self.controller = policy, resource, controller
-        self.object = {"metadata": {"name": "web", "uid": "1"}, "spec": spec}
-        self.world = UnknownWorld()
+        self._bare = {"apiVersion": "example.com/v1", "kind": "Widget", "metadata": {"name": "web"}}
+        super().__init__(resource, policy, UnknownWorld())
+        self.controller = controller
+        self.deploy(spec)
+        self.object["metadata"]["uid"] = "1"
 
     @property
     def spec(self):
@@ -63,21 +42,38 @@ class Store:
     def causes(self):
         return [(reason.outcome, reason.cause) for reason in self.answer.decision.reasons]
 
-    def send(self, new, user, manager=""):
-        asked = request(self.object, new, user, manager, self.resource)
-        self.answer = answer(asked, self.policy, self.world)
-        if self.answer.error:
-            raise self.answer.error
-        self.patch = json.loads(base64.b64decode(self.answer.response.get("patch", "W10=")))
-        if self.answer.response["allowed"]:
-            self.object = jsonpatch.apply_patch(new, self.patch)
+    def send(self, new, user, manager="", agent="operator"):
+        """A PUT. With no field manager in the request, managedFields shows the agent."""
+        self.update(new, model.Client(user, manager or agent, names_manager=bool(manager)))
         return self.spec
 
     def deploy(self, spec):
-        return self.send(self.object | {"spec": spec}, "ci", "kustomize-controller")
+        if not self.server_side:
+            return self.send((self.object or self._bare) | {"spec": spec}, "ci", "helm")
+        self.apply(self._bare | {"spec": spec}, FLUX, force=True)
+        return self.spec
 
     def control(self, spec):
         return self.send(self.object | {"spec": spec}, self.controller)
 
     def edit(self, spec):
         return self.send(self.object | {"spec": spec}, "admin", "kubectl-edit")
+
+    def reinvoke(self):
+        """Calls the webhook again for the last write, with the object that the first call left."""
+        self._admit_as_json(self.sent, self.object)
+
+    def _review(self, sent):
+        # The API server lists applies before updates.
+        sent.new["metadata"]["managedFields"].sort(key=lambda entry: entry["operation"])
+        self.sent = sent
+        self._admit_as_json(sent, sent.new)
+
+    def _admit_as_json(self, sent, new):
+        asked = request(sent.old, new, sent.user, sent.field_manager, self.resource)
+        self.answer = answer(asked, self.policy, self.world)
+        if self.answer.error:
+            raise self.answer.error
+        self.patch = json.loads(base64.b64decode(self.answer.response.get("patch", "W10=")))
+        if self.answer.response["allowed"]:
+            self.object = jsonpatch.apply_patch(new, self.patch)

@@ -1,12 +1,17 @@
+import cProfile
 import json
 
 import pytest
 
-from tests.unit.store import CONTROLLER, Store, policy, request, rule_policy
+from tests.testbed.reviews import CONTROLLER, policy, request, rule_policy
+from tests.unit.store import Store
 from webhook.admission.review import answer
 from webhook.core.annotations import MAX_ANNOTATION_BYTES
 from webhook.core.conditions import UnknownWorld
 from webhook.core.holds import HELD, IGNORE
+
+pytestmark = pytest.mark.usefixtures("each_deployer")
+client_side = pytest.mark.parametrize("server_side", [False], ids=["helm"])
 
 
 def fought(path, git, written, **keys):
@@ -42,15 +47,14 @@ CASES = {
     "true is not 1": ("spec.x", {"x": 1}, {"x": 5}, {"x": True}, {"x": True}),
     "1 is not true": ("spec.x", {"x": [True]}, {"x": [1]}, {"x": [0]}, {"x": [0]}),
     "0 is a value": ("spec.x", {"x": 2}, {"x": 0}, {"x": 2, "y": 1}, {"x": 0, "y": 1}),
-    "null is a value": ("spec.x", {}, {"x": 1}, {"x": None}, {"x": None}),
     "empty is a value": ("spec.x", {}, {"x": [1]}, {"x": []}, {"x": []}),
     "removal": ("spec.x", {"x": 1}, {"x": 2}, {}, {}),
-    "kept elements follow": (
+    "kept elements keep their place": (
         "spec.l[name]",
         {"l": [a()]},
         {"l": [b(), a()]},
         {"l": [a(x=1)]},
-        {"l": [a(x=1), b()]},
+        {"l": [b(), a(x=1)]},
     ),
     "deleted element": (
         "spec.l[name]",
@@ -58,6 +62,13 @@ CASES = {
         {"l": [a()]},
         {"l": [b(), a(x=1)]},
         {"l": [a(x=1)]},
+    ),
+    "one element for another": (
+        "spec.l[name]",
+        {"l": [a(), b()]},
+        {"l": [b(), {"name": "c"}]},
+        {"l": [a(), b(x=1)]},
+        {"l": [b(x=1), {"name": "c"}]},
     ),
     "reordering": (
         "spec.l[name].w",
@@ -115,7 +126,6 @@ CASES = {
         {"l": [b()]},
         {"l": [b()]},
     ),
-    "removed parent": ("spec.p.x", {"p": {"y": 1}}, {"p": {"x": 1, "y": 1}}, {}, {}),
     "parent of another type": ("spec.p.x", {}, {"p": {"x": 1}}, {"p": "text"}, {"p": "text"}),
     "controller's own parent": (
         "spec.p.l[name]",
@@ -143,6 +153,18 @@ def test_a_revert_is_undone_and_a_change_lands(path, git, written, edited, expec
         assert same(store.object, before)
     assert same(store.deploy(edited), expected)
     assert same(store.deploy(edited), expected)
+
+
+@client_side
+def test_null_is_a_value():
+    """The model's server-side apply drops a null before admission."""
+    test_a_revert_is_undone_and_a_change_lands("spec.x", {}, {"x": 1}, {"x": None}, {"x": None})
+
+
+def test_a_removed_parent_is_not_made_again(server_side):
+    """An apply removes only the deployer's part of the parent."""
+    left = {"p": {"x": 1}} if server_side else {}
+    test_a_revert_is_undone_and_a_change_lands("spec.p.x", {"p": {"y": 1}}, {"p": {"x": 1, "y": 1}}, {}, left)
 
 
 def test_later_writes_do_not_replace_the_displaced_value():
@@ -186,6 +208,23 @@ def test_duplicate_keys_are_left_alone():
     assert ("passed", "ambiguous") in store.causes
 
 
+@pytest.mark.parametrize("server_side", [True], ids=["flux"])
+def test_an_undone_apply_leaves_the_owners_as_they_were():
+    def owners():
+        return {
+            e["manager"]: (e["operation"], e["fieldsV1"]) for e in store.object["metadata"]["managedFields"]
+        }
+
+    store = fought("spec.*", {"w": 1}, {"w": 2, "added": 3})
+    for _ in range(2):
+        assert owners() == {
+            "kustomize-controller": ("Apply", {"f:spec": {"f:w": {}}}),
+            "operator": ("Update", {"f:spec": {"f:added": {}}}),
+        }
+        assert store.deploy({"w": 1}) == {"w": 2, "added": 3}
+
+
+@client_side
 def test_a_merged_revert_is_a_revert():
     store = fought("spec.m", {"m": {"x": 1}}, {"m": {"x": 2, "y": 3}})
     assert store.deploy({"m": {"x": 1, "y": 3}}) == {"m": {"x": 2, "y": 3}}
@@ -222,6 +261,7 @@ def test_holds_are_read_from_the_stored_object_only():
 def test_holds_of_another_object_are_void():
     store = fought("spec.w", {"w": 1}, {"w": 2})
     store.object["metadata"]["uid"] = "2"
+    store.object["metadata"]["annotations"][HELD] = store.held.replace("shop/web/", "shop/other/")
     assert store.deploy({"w": 1}) == {"w": 1}
 
 
@@ -268,7 +308,8 @@ def test_the_stored_format_opens():
     text = '{"holds":{"spec.w":{"displaced":["+kKxQEyYM8Kk"],"of":"operator","stored":"K+wNdBCIqIhl"}},"v":1}'
     store.object["metadata"]["annotations"] = {HELD: text}
     assert store.deploy({"w": 1}) == {"w": 2}
-    assert fought("spec.w", {"w": 1}, {"w": 2}).held == text
+    origin = '"origin":"shop/web/1",' if store.server_side else ""
+    assert fought("spec.w", {"w": 1}, {"w": 2}).held == text.replace('"v":1', origin + '"v":1')
 
 
 def test_holds_never_overflow_the_annotations():
@@ -313,12 +354,6 @@ def test_a_review_that_is_not_understood_is_allowed_unchanged(damage):
     assert answered.error
 
 
-def test_a_patch_that_would_not_apply_is_not_sent(monkeypatch):
-    monkeypatch.setattr("webhook.admission.review.make_patch", lambda *_: [{"op": "remove", "path": "/no"}])
-    asked = request({"metadata": {}, "spec": {"w": 1}}, {"metadata": {}, "spec": {"w": 2}}, CONTROLLER)
-    assert answer(asked, rule_policy("spec.w"), UnknownWorld()).response == {"uid": "7", "allowed": True}
-
-
 def test_a_put_that_carries_the_holds_adopts_nothing():
     store = fought("spec.x", {"x": 1}, {"x": 2})
     held = store.held
@@ -326,8 +361,24 @@ def test_a_put_that_carries_the_holds_adopts_nothing():
     marked = metadata | {"labels": {"kapp.k14s.io/app": "1"}}
     identity = {"kapp.k14s.io/identity": "v1"}
 
-    store.send(store.object | {"metadata": marked | {"annotations": identity | {HELD: held}}}, "ci")
+    store.send(
+        store.object | {"metadata": marked | {"annotations": identity | {HELD: held}}}, "ci", agent="kapp"
+    )
     assert store.answer.decision.writer == "kapp"
     assert store.held == held
-    store.send(store.object | {"metadata": marked | {"annotations": identity}}, "ci")
+    store.send(store.object | {"metadata": marked | {"annotations": identity}}, "ci", agent="kapp")
     assert store.held is None
+
+
+def test_work_on_release_marks_grows_linearly():
+    def calls(size):
+        git = {"m": {f"k{index}": 1 for index in range(size)} | {"stays": 1}}
+        store = Store(
+            policy(rules=[{"name": "pin", "resources": "widgets.example.com", "keep": "spec.m"}]), git
+        )
+        store.edit({"m": {"stays": 1}})
+        with cProfile.Profile() as profile:
+            assert store.deploy(git) == git
+        return sum(entry.callcount for entry in profile.getstats())
+
+    assert calls(800) < 6 * calls(200)

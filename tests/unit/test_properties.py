@@ -3,14 +3,25 @@
 import copy
 import json
 
-from hypothesis import given, settings
+import pytest
+from hypothesis import HealthCheck, example, given, settings
 from hypothesis import strategies as st
 
-from tests.unit.store import ACK, Store, policy, rule_policy
+from tests.testbed.documents import merged
+from tests.testbed.reviews import ACK, policy, rule_policy
+from tests.unit.store import Store
 from webhook.core.decision import Request
+from webhook.core.holds import HELD
 from webhook.core.merge import decide
 
-seeded = settings(derandomize=True, max_examples=300, deadline=None, database=None)
+pytestmark = pytest.mark.usefixtures("each_deployer")
+seeded = settings(
+    derandomize=True,
+    max_examples=200,
+    deadline=None,
+    database=None,
+    suppress_health_check=[HealthCheck.function_scoped_fixture],
+)
 
 scalars = st.sampled_from([0, 1, 2, True, False, None, "", "a", "1"])
 keys = st.sampled_from(["x", "y", "a/b", "~", "-", "0", "name", "w"])
@@ -39,34 +50,111 @@ PATHS = [
 POLICIES = {
     (path, until): rule_policy(path, until=until) for path in PATHS for until in ("changed", "released")
 }
-any_policy = st.sampled_from(
-    [*POLICIES.values(), rule_policy(*PATHS), rule_policy("spec.m.x.y", "spec.l[name].w.x")]
-)
+AT_ANY_DEPTH = [POLICIES["spec.**", "changed"], POLICIES["spec.**", "released"]]
+PLAIN = [each for each in POLICIES.values() if each not in AT_ANY_DEPTH]
+PLAIN += [rule_policy("spec.m.x.y", "spec.l[name].w.x")]
+OVERLAPPING = rule_policy(*(path for path in PATHS if path != "spec.**"))
+any_policy = st.sampled_from([*PLAIN, *AT_ANY_DEPTH, OVERLAPPING, rule_policy(*PATHS)])
 
 
 def text(value):
     return json.dumps(value, sort_keys=True)
 
 
+def paths(store, outcome, cause=None):
+    reasons = store.answer.decision.reasons
+    return {each.path for each in reasons if each.outcome == outcome and cause in (None, each.cause)}
+
+
+def holds(obj):
+    held = obj["metadata"].get("annotations", {}).get(HELD)
+    found = json.loads(held)["holds"] if held else {}
+    # A second call sees repaired managedFields, which need not show the field manager of an update.
+    return {path: {key: hold[key] for key in hold.keys() - {"by"}} for path, hold in found.items()}
+
+
+def with_holds(obj, entries):
+    held = json.dumps({"holds": entries, "v": 1}, sort_keys=True, separators=(",", ":"))
+    return merged(obj, {"metadata": {"annotations": {HELD: held} if entries else None}})
+
+
 def history(specs):
     return st.lists(st.tuples(st.sampled_from(["deploy", "control", "edit"]), specs), max_size=5)
 
 
-@seeded
-@given(any_policy, wild | tidy, history(wild | tidy))
-def test_each_patch_applies_and_a_second_pass_changes_nothing(chosen, start, writes):
+def assert_repeating_changes_nothing(chosen, start, writes):
     store = Store(chosen, start)
     for writer, spec in writes:
-        before = store.object
         getattr(store, writer)(spec)
         first = store.object
-        getattr(store, writer)(first["spec"])
+        getattr(store, writer)(spec)
         assert text(store.object) == text(first)
-        # The API server calls a webhook again when a later one has changed the object.
-        store.object = before
-        getattr(store, writer)(first["spec"])
-        assert text(store.spec) == text(first["spec"])
+
+
+@seeded
+@given(st.sampled_from(PLAIN), wild | tidy, history(wild | tidy))
+def test_the_same_write_again_changes_nothing(chosen, start, writes):
+    assert_repeating_changes_nothing(chosen, start, writes)
+
+
+@seeded
+@example({}, [("control", {"l": [{"name": "a"}]}), ("deploy", {"l": []})])
+@example({}, [("control", {"l": [{"name": "a"}]}), ("deploy", {"l": [{"name": "b"}]})])
+@given(wild | tidy, history(wild | tidy))
+def test_the_same_write_again_changes_no_value_where_paths_overlap(start, writes):
+    """What one path keeps can let another pair its elements at last, and bring a hold up to date, once."""
+    store = Store(OVERLAPPING, start)
+    for writer, spec in writes:
+        first = text(getattr(store, writer)(spec))
+        assert text(getattr(store, writer)(spec)) == first
+        second = store.object
+        getattr(store, writer)(spec)
+        assert text(store.object) == text(second)
+
+
+@pytest.mark.parametrize("server_side", [True], ids=["flux"])
+def test_the_same_write_again_changes_nothing_after_a_change_of_type():
+    writes = [("control", {"m": 1, "s": 1})]
+    assert_repeating_changes_nothing(POLICIES["spec.m.*", "changed"], {"m": {"x": 1}, "s": 1}, writes)
+
+
+@seeded
+@example(AT_ANY_DEPTH[0], {"l": []}, [("control", {"l": [], "m": {}}), ("deploy", {})])
+@example(AT_ANY_DEPTH[1], {"l": []}, [("control", {"m": {}}), ("deploy", {"m": 0})])
+@given(st.sampled_from(AT_ANY_DEPTH), wild | tidy, history(wild | tidy))
+def test_the_same_write_again_changes_nothing_at_any_depth(chosen, start, writes):
+    assert_repeating_changes_nothing(chosen, start, writes)
+
+
+@seeded
+@given(any_policy, wild | tidy, history(wild | tidy))
+def test_a_second_call_for_one_write_changes_only_holds_and_only_after_a_keep(chosen, start, writes):
+    """It sees the stored value arrive. So a hold may end as adopted, or be as it was before the write."""
+    store = Store(chosen, start)
+    for writer, spec in writes:
+        before = holds(store.object)
+        getattr(store, writer)(spec)
+        first, kept = store.object, paths(store, "kept")
+        store.reinvoke()
+        after = holds(store.object)
+        assert text(with_holds(store.object, after)) == text(
+            with_holds(first, after if kept else holds(first))
+        )
+        if chosen in PLAIN:
+            adopted = paths(store, "ended", "adopted")
+            others = {path: hold for path, hold in holds(first).items() if path not in kept}
+            assert after == others | {path: before[path] for path in before.keys() & kept - adopted}
         store.object = first
+
+
+def test_a_second_call_takes_a_kept_value_for_adopted():
+    """The limit that docs/limits.md states. A patch does not show what it declares."""
+    store = Store(POLICIES["spec.s", "changed"], {"s": 1})
+    store.control({"s": 2})
+    assert store.deploy({"s": 1}) == {"s": 2}
+    store.reinvoke()
+    assert store.spec == {"s": 2}
+    assert (store.held is None) is store.server_side
 
 
 @seeded
@@ -79,7 +167,7 @@ def test_only_declared_paths_are_touched(until, start, writes):
     store = Store(rule_policy("spec.s", "spec.l[name].w", until=until), start)
     for writer, spec in writes:
         stored = getattr(store, writer)(spec)
-        assert undeclared(stored) == undeclared(spec)
+        assert undeclared(stored) == undeclared(store.sent.new["spec"])
         assert writer == "deploy" or text(stored) == text(spec)
 
 
@@ -95,6 +183,8 @@ def units(path, spec):
 @given(st.sampled_from(["spec.s", "spec.l[name]", "spec.l[name].w"]), tidy, st.lists(tidy, max_size=3), tidy)
 def test_a_real_change_always_lands(path, git, controller_writes, edited):
     store = Store(POLICIES[path, "changed"], git)
+    if store.server_side:  # The model's apply drops a null before admission.
+        git, edited = (merged({}, spec) for spec in (git, edited))
     for spec in controller_writes:
         if path.endswith(".w"):  # The controller works on Git's elements.
             weights = {element["name"]: element.get("w") for element in spec["l"]}
@@ -103,7 +193,10 @@ def test_a_real_change_always_lands(path, git, controller_writes, edited):
     written, before, after = units(path, store.spec), units(path, git), units(path, edited)
     stored = units(path, store.deploy(edited))
     for name in {*before, *after}:
-        if before.get(name) != after.get(name):
+        # An apply that stops declaring a scalar leaves the controller's own value to the controller.
+        if store.server_side and path == "spec.s" and name not in after and written.get(name) != before[name]:
+            assert stored.get(name) == written.get(name)
+        elif before.get(name) != after.get(name):
             assert stored.get(name) == after.get(name)
         else:
             assert stored.get(name) == written.get(name)

@@ -2,7 +2,10 @@ import cProfile
 
 import pytest
 
-from tests.unit.store import ACK, Store, policy
+from tests.testbed.reviews import ACK, policy
+from tests.unit.store import Store
+
+pytestmark = pytest.mark.usefixtures("each_deployer")
 
 
 def ref(name):
@@ -29,14 +32,16 @@ def ack(git, written, preset="ack"):
         ("vpcRefs", "vpc"),
     ],
 )
-def test_the_naming_convention(reference, value):
+def test_the_naming_convention(reference, value, server_side):
     wrap = (lambda item: [item]) if reference.endswith("s") else (lambda item: item)
     git, written = {"n": {reference: wrap(ref("a"))}}, {"n": {value: wrap("id-a")}}
     store = ack(git, written)
     assert store.deploy(git) == written
-    assert store.deploy({"n": git["n"] | written["n"]}) == written
+    # An apply or a patch leaves the value beside the reference. The store itself merges an apply.
+    beside = {} if server_side else written["n"]
+    assert store.deploy({"n": git["n"] | beside}) == written
     moved = {reference: wrap(ref("b"))}
-    assert store.deploy({"n": moved | written["n"]}) == {"n": moved}
+    assert store.deploy({"n": moved | beside}) == {"n": moved}
 
 
 def sent(name, port):

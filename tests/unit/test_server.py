@@ -6,7 +6,7 @@ import json
 import pytest
 
 from tests.testbed.command import fieldkeeper
-from tests.unit.store import CONTROLLER, request, review
+from tests.testbed.reviews import CONTROLLER, request, review
 
 JSON = {"content-type": "application/json"}
 RULE = {"name": "token", "resources": ["secrets"], "keep": ["data.*"], "of": "operator"}

@@ -1,4 +1,4 @@
-"""Flagger's handling of the apex Service."""
+"""Flagger's handling of the apex Service, and of its target's count."""
 
 import json
 
@@ -28,6 +28,10 @@ class Flagger(Controller):
     def reconcile(self, service: Object) -> Outcome:
         """One tick for the Canary that has the Service's name."""
         return observe(self.api, service, lambda: self._tick(service))
+
+    def park(self, target: Object) -> Object:
+        """What it does to the target after an initialisation, a promotion and a rollback."""
+        return self.api.patch(target, {"spec": {"replicas": 0}}).object
 
     def _tick(self, service: Object) -> list[str]:
         name, namespace = service["metadata"]["name"], service["metadata"]["namespace"]

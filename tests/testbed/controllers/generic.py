@@ -6,12 +6,15 @@ from tests.testbed.outcome import Outcome, observe
 
 
 class Controller:
-    """`request` is update, patch, apply or scale. Only an apply names a field manager."""
+    """`request` is update, patch, apply or scale. Only an apply names a field manager, or heeds `force`."""
 
-    def __init__(self, api: Api, user: str, agent: str = "manager", request: str = "update") -> None:
+    def __init__(
+        self, api: Api, user: str, agent: str = "manager", request: str = "update", force: bool = True
+    ) -> None:
         self.api = api.acting_as(user, f"{agent}/v0.0.0")
         self.manager = agent
         self.request = request
+        self.force = force
 
     def write(self, target: Object, change: Object) -> Outcome:
         """Makes a change, given as a merge patch. For an apply it is all that the controller declares."""
@@ -28,7 +31,7 @@ class Controller:
                 bare = reference(
                     target["apiVersion"], target["kind"], metadata["name"], metadata.get("namespace")
                 )
-                return self.api.apply(merged(bare, change), self.manager, force=True)
+                return self.api.apply(merged(bare, change), self.manager, force=self.force)
             case "scale":
                 scale = merged(self.api.get(target, "scale"), change)
                 return self.api.request("PUT", self.api.path(target), scale, subresource="scale")

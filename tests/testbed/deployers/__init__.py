@@ -12,7 +12,7 @@ from tests.testbed.deployers.kubectl import ArgoCd, ArgoCdServerSide, Kubectl, K
 from tests.testbed.deployers.pulumi import Pulumi
 from tests.testbed.namespace import Namespace
 
-__all__ = ["DEPLOYERS", "DeployError", "Deployer"]
+__all__ = ["DEPLOYERS", "DeployError", "Deployer", "manager_of"]
 
 DEPLOYERS: dict[str, Callable[[Namespace], Deployer]] = {
     "flux": Flux,
@@ -31,3 +31,9 @@ DEPLOYERS: dict[str, Callable[[Namespace], Deployer]] = {
     "helm": partial(Helm, tool="helm4", flags=["--server-side=false"]),
     "helm-ssa": partial(Helm, tool="helm4", flags=["--server-side=true"]),
 }
+
+
+def manager_of(name: str) -> str:
+    """The field manager of a deployer."""
+    make = DEPLOYERS[name]
+    return getattr(make, "func", make).manager

@@ -1,0 +1,1 @@
+"""Recorded reviews, and the answers that the core gives them. See docs/correctness.md."""

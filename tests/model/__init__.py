@@ -1,1 +1,0 @@
-"""Random histories on a real API server, compared with a model of the promises. See docs/correctness.md."""

@@ -1,0 +1,1 @@
+"""What releases have published and stored, for later code to be held to."""

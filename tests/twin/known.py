@@ -1,0 +1,219 @@
+"""Short histories in which a webhook can be worse than none. A random one meets each only now and then."""
+
+from tests.twin.history import STORIES, History
+
+SYNC, TICK = ("sync", None), ("control", {})
+GONE = ("reason", "gone")
+RESTORE = ("restore", "with managedFields")
+_BLUE = {"containerName": "api", "targetGroupRef": {"from": {"name": "blue"}}}
+_GREEN = {"type": "forward", "targetGroupRef": {"from": {"name": "green"}}}
+
+
+def _wish(story: str, index: int) -> tuple[str, object]:
+    return ("control", STORIES[story].wishes[index])
+
+
+KNOWN = {
+    "a commit drops the Canary": History("flagger-target", "kapp", "patch", [TICK, SYNC, GONE]),
+    "a count comes with an image that is rolled back": History(
+        "flagger-target",
+        "flux",
+        "patch",
+        [TICK, ("commit", {"replicas": 5, "image": "shop:bad"}), TICK, ("commit", {"image": "shop:2"}), TICK],
+    ),
+    "a tick is in flight as the Canary goes": History(
+        "flagger-service",
+        "flux",
+        "update",
+        [_wish("flagger-service", 0), SYNC, ("reason", "gone in mid-write")],
+    ),
+    "a Canary names another Service": History(
+        "flagger-service", "flux", "update", [_wish("flagger-service", 0), *STORIES["flagger-service"].events]
+    ),
+    "a Rollout goes in mid-canary": History(
+        "argo-rollouts-istio", "flux", "patch", [_wish("argo-rollouts-istio", 2), GONE, SYNC]
+    ),
+    "an HPA's target has a star": History(
+        "autoscaling-hpa", "flux", "scale", [("control", {"replicas": 6}), ("reason", "elsewhere"), SYNC]
+    ),
+    "a Ref's target gets a new ARN": History(
+        "ack-refs-ecs", "flux", "patch", [TICK, ("recreate", "blue"), SYNC, TICK]
+    ),
+    "ACK's late write brings a field back": History(
+        "ack-ecs",
+        "flux",
+        "patch",
+        [("commit", {"api": _BLUE | {"containerPort": 80}}), ("late", {"api": _BLUE}), SYNC, TICK],
+    ),
+    "a Rule's Ref changes": History(
+        "ack-elbv2", "flux", "patch", [TICK, ("commit", {"action": _GREEN}), TICK]
+    ),
+    "a limit falls below a held request": History(
+        "deployment-changed-always",
+        "flux",
+        "update",
+        [("control", {"request": "1Gi", "limit": "1Gi"}), ("commit", {"limit": "512Mi"})],
+    ),
+    "skiperator rebuilds an ExternalName Service": History(
+        "skiperator",
+        "flux",
+        "update",
+        [("commit", {"type": "ExternalName", "external name": "shop.example.com"}), TICK],
+    ),
+    "Git changes one of two paths that move together": History(
+        "keyed-changed-always",
+        "flux",
+        "update",
+        [("control", {"left": 7, "right": 8}), ("commit", {"right": 2})],
+    ),
+    "a merge breaks a CRD's own rule": History(
+        "keyed-changed-always",
+        "flux",
+        "update",
+        [("control", {"low": 8, "high": 9}), ("commit", {"high": 5})],
+    ),
+    "Git leaves an image to the controller": History(
+        "deployment-changed-always",
+        "flux",
+        "update",
+        [("control", {"image": "shop:7"}), ("commit", {"image": None})],
+    ),
+    "Git leaves the count to Flagger": History(
+        "flagger-target", "flux", "patch", [TICK, ("commit", {"replicas": None})]
+    ),
+    "a held field is restored": History(
+        "service-changed-always", "pulumi", "update", [("control", {"track": "x"}), RESTORE, SYNC]
+    ),
+    "ten others update an object of kapp's": History("kapp", "kapp", "update", [("crowd", None), TICK]),
+    "an object of kapp's is restored": History(
+        "kapp", "kapp", "update", [("restore", "without managedFields"), TICK]
+    ),
+    "a third party applies what was handed back": History(
+        "service-released-handback",
+        "kubectl",
+        "update",
+        [("control", {"track": "x"}), GONE, SYNC, ("contest", {"track": "c"})],
+    ),
+    "a late write would be undone by half": History(
+        "service-released-handback",
+        "flux",
+        "update",
+        [("control", {"type": "NodePort"}), ("reason", "gone in mid-write")],
+    ),
+    "Git drops a field whose default is the controller's value": History(
+        "hpa-released-exists", "flux", "apply", [("control", {"min": 1, "max": 1}), ("commit", {"min": None})]
+    ),
+    "what Git lacks is handed back": History(
+        "atomic-released-handback",
+        "pulumi",
+        "update",
+        [("commit", {"weight": None}), ("control", {"weight": 3}), SYNC, GONE],
+    ),
+    "a third party adds to a held map": History(
+        "keyed-changed-always",
+        "helm-controller",
+        "patch",
+        [("control", {"mode": "x"}), ("guest_applies", {"guest setting": "g"})],
+    ),
+    "a deployer that forces shares a held field with one that does not": History(
+        "keyed-changed-has",
+        "pulumi",
+        "apply",
+        [("second", ["weight"]), ("control", {"weight": 3}), SYNC, ("second", ["weight"]), SYNC],
+    ),
+    "the last deployer stops declaring a kept field": History(
+        "service-released-always",
+        "kapp",
+        "patch",
+        [
+            ("control", {"track": "x"}),
+            ("second", ["track"]),
+            ("second", []),
+            TICK,
+            ("contest", {"track": "c"}),
+        ],
+    ),
+    "Git drops a held field that it had at its default": History(
+        "kube-green-suspend",
+        "flux",
+        "apply",
+        [("commit", {"suspend": False}), ("control", {"suspend": True}), ("commit", {"suspend": None})],
+    ),
+    "a write is in flight as a SleepInfo goes": History(
+        "kube-green-replicas",
+        "kubectl",
+        "apply",
+        [("control", {"replicas": 0}), ("reason", "gone in mid-write")],
+    ),
+    "a reordered list is restored": History(
+        "crossplane", "flux", "update", [_wish("crossplane", 0), RESTORE]
+    ),
+    "an annotated object is restored": History(
+        "annotated-atomic", "flux", "update", [("control", {"size": 7}), RESTORE]
+    ),
+    "Git adopts a value in a write that names no field manager": History(
+        "annotated-service",
+        "applicationset",
+        "apply",
+        [("control", {"track": "c"}), ("late", {"track": "c"}), ("control", {"track": "x"}), SYNC],
+    ),
+    "ten others update an annotated object": History(
+        "annotated-service",
+        "applicationset",
+        "patch",
+        [("control", {"track": "x"}), ("crowd", None), SYNC],
+    ),
+    "Git drops a field twice": History(
+        "hpa-released-exists",
+        "flux",
+        "patch",
+        [("control", {"min": 3, "max": 20}), *(("commit", {"min": each}) for each in (None, 2, None))],
+    ),
+    "a deployer takes over a person's count": History(
+        "autoscaling-hpa", "pulumi", "scale", [("person", {"replicas": 3}), ("commit", {"note": "a"})]
+    ),
+    "a second deployer drops an annotated field": History(
+        "annotated-service",
+        "applicationset",
+        "update",
+        [("second", ["target port"]), ("control", {"target port": 81}), ("second", [])],
+    ),
+    "a second deployer applies Git's value, and drops it": History(
+        "annotated-keyed",
+        "helm-controller",
+        "patch",
+        [
+            ("control", {"left": 7, "right": 8}),
+            ("reason", "gone in mid-write"),
+            ("reason", "on"),
+            ("control", {"weight": None}),
+            ("sync", None),
+            ("second", ["left"]),
+            ("second", []),
+        ],
+    ),
+    "a second deployer drops an annotated count": History(
+        "annotated-deployment",
+        "helm-controller-drift",
+        "update",
+        [
+            ("commit", {"replicas": 4}),
+            ("control", {"replicas": 7}),
+            ("second", ["replicas"]),
+            ("late", {"replicas": 4}),
+            ("commit", {"history": None}),
+            ("second", ["image"]),
+        ],
+    ),
+}
+KNOWN |= {
+    f"an uninstall, {order}: {story}": History(
+        story, "flux", STORIES[story].requests[0], [("control", wishes), ("uninstall", order)]
+    )
+    for order in ("release first", "release last")
+    for story, wishes in {
+        "service-changed-always": {"track": "x", "target port": 9000},
+        "keyed-changed-always": {"left": 7, "right": 8, "mode": "x"},
+        "ack-ecs": {},
+    }.items()
+}

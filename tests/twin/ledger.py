@@ -1,0 +1,199 @@
+"""What a history's rules ask for, field by field. It knows nothing of how the webhook works."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from tests.twin.fields import Values
+from tests.twin.story import Story
+
+STRANDING, LOST_CHANGE, BYSTANDER, DEBT = "stranding", "lost change", "bystander", "debt"
+
+
+@dataclass
+class Claim:
+    """A value that a rule asks to be kept."""
+
+    value: Any
+    firm: bool = False
+    """The webhook saw all that led to it, so it must be kept. Any other claim only may be."""
+    lapsed: bool = False
+    """Its reason is gone. It may stand until the deployer next sends the field."""
+    given: bool = False
+    """An apply stopped declaring the field, which went to the controller with its value."""
+
+
+class Ledger:
+    def __init__(self, story: Story, git: Values) -> None:
+        self.story, self.fields, self.git = story, story.fields, git
+        self.online = True
+        self.reason = True
+        self.claims: dict[str, Claim] = {}
+        self.returned: set[str] = set()
+        """Fields that may have Git's value, whatever the other twin has: a hold on them has ended."""
+        self.ended: dict[str, str] = {}
+        """The point that a difference breaks, by why the field's last claim ended."""
+        self.owed: set[str] = set()
+        """Fields whose firm claim has just lost its reason, so the webhook knows what to hand back."""
+        self.unsent: set[str] = set()
+        """Fields that left Git with no write, as Flux sends none when its dry run shows no difference."""
+        self.co_owned = False
+        """A restore has made the backup tool an owner of everything, so no apply prunes."""
+        self.blind = False
+        """managedFields no longer show whose the annotation is, and the deployer has no other way to."""
+        self._from_git = set(self.fields)
+        self._past = {name: [value] for name, value in git.items()}
+
+    def allows(self, name: str, value: Any) -> bool:
+        if name in self.claims and self.claims[name].value == value:
+            return True
+        each = self.fields[name]
+        either_form, in_gits_unit = self.story.two_forms and each.of, each.of == "deployer" and each.unit
+        return value == self.git[name] and bool(name in self.returned or either_form or in_gits_unit)
+
+    def before_deploy(self, values: Values) -> None:
+        """A write to `/scale` leaves no record, so any count under an autoscaler may be the autoscaler's."""
+        if self.story.requests == ("scale",) and self.reason and values:
+            count = values["replicas"]
+            if count == self.git["replicas"] and (count or {"replicas": 0} in self.story.wishes):
+                self.claims.setdefault("replicas", Claim(count))
+
+    def deployed(self, git: Values, changed: set[str], sent: set[str], dropped: set[str]) -> None:
+        """`sent` are the fields that the deploy carried, and `dropped` those that an apply left out."""
+        respelled = {name for name in changed - dropped if git[name] == self.git[name]}
+        self.git, self.owed = git, set()
+        for name, each in self.fields.items():
+            self._past[name].append(git[name])
+            claim = self.claims.get(name)
+            in_unit = each.unit and any(self.fields[other].unit == each.unit for other in changed)
+            if name in changed and not (claim and each.of == "controller"):
+                self.returned.add(name)
+            if not claim:
+                continue
+            if each.of != "controller":
+                if name in dropped and self.co_owned:
+                    claim.firm = False
+                elif name in changed:
+                    self._end(name, LOST_CHANGE)
+            elif name in dropped:
+                if not self.online:  # The price of an apply that meets no conflict; see docs/limits.md.
+                    self.returned.add(name)
+                claim.given, claim.firm = True, False
+            elif name in respelled:  # Git now spells the default out, or no longer does.
+                claim.firm = False
+                self.returned.add(name)
+            elif claim.given and name not in changed:
+                pass
+            elif claim.lapsed and name in sent:
+                self._end(name, STRANDING)
+            elif git[name] in each.lands or (not each.released and name in changed):
+                self._end(name, LOST_CHANGE)
+            elif in_unit and not each.released:
+                self.returned.add(name)
+                if name in sent and git[name] is not None:
+                    self._end(name, LOST_CHANGE)
+            if name in changed and name not in dropped:
+                claim.given = False
+            if name in changed and claim.value == git[name]:
+                claim.firm = False
+        self._doubt_neighbours(changed)
+        # Where a merge breaks a CRD's own rule, all of the write goes through as it was sent.
+        if not self.online or (self.story.verified and any(self.fields[name].coupled for name in changed)):
+            self.doubt()
+
+    def saw_deploy(self, values: Values, wrote: bool, declared: set[str]) -> None:
+        """After the checks: what now stands as Git has it is the deployer's."""
+        for name, each in self.fields.items():
+            if values[name] != self.git[name]:
+                if each.of == "controller" and name not in declared:
+                    self.claims.setdefault(name, Claim(values[name], lapsed=not self.reason))
+                continue
+            if each.of == "controller" and name in self.claims and each.default and name not in declared:
+                self.claims[name].firm = False  # The controller's value is the default, which adopts nothing.
+            elif each.of == "controller":
+                self.claims.pop(name, None)
+                if self.online and wrote:
+                    self._from_git.add(name)
+            elif each.of and values[name] is not None and name not in self.claims:
+                firm = name in self._from_git & declared and not each.coupled
+                self.claims[name] = Claim(values[name], firm)
+
+    def controller_wrote(self, before: Values, after: Values, bare: Values, wishes: Values) -> None:
+        for name, each in self.fields.items():
+            if not self.online and each.of != "controller":
+                self._from_git.discard(name)
+                if name in self.claims:
+                    self.claims[name].firm = False
+            if each.urgent and not self.reason:
+                self.returned.add(name)
+            if each.of != "controller" or before[name] == after[name]:
+                continue
+            claim = self.claims.get(name)
+            seen = claim.firm if claim else name in self._from_git and before[name] == self.git[name]
+            # A return to a value of Git's is no claim of the controller's own.
+            firm = seen and self.online and self.reason and after[name] not in self._past[name]
+            firm &= self.git[name] not in each.lands and not (self.story.two_forms or self.blind)
+            firm &= all(other in self._from_git or other in self._firm() for other in self._unit(name))
+            wish = each.default if wishes.get(name) is None else wishes[name]
+            if name not in wishes or after[name] in (wish, bare[name]):
+                self.claims[name] = Claim(after[name], firm, lapsed=not self.reason)
+            if not self.online or each.coupled:
+                self.owed.discard(name)
+            if not firm:
+                self._from_git.discard(name)
+            self.returned.discard(name) if self.reason else self.returned.add(name)
+
+    def other_wrote(self, values: Values) -> None:
+        for name, value in values.items():
+            self._end(name, BYSTANDER)
+            self._from_git.discard(name)
+            self.returned.discard(name)
+            self.owed.discard(name)
+            if self.fields[name].of == "others" and value is not None:
+                self.claims[name] = Claim(value)
+        self._doubt_neighbours(set(values))
+
+    def lapse(self, names: set[str]) -> None:
+        for name in names & self.claims.keys():
+            self.claims[name].firm = False
+            self._from_git.discard(name)
+            if self.fields[name].of == "controller":
+                self.claims[name].lapsed = True
+                self.returned.add(name)
+
+    def set_reason(self, present: bool) -> None:
+        if present and not self.reason:
+            for claim in self.claims.values():
+                claim.lapsed = False
+        self.owed = set() if present else self.owed | self._firm()
+        self.reason = present
+        if not present:
+            self.lapse({name for name, each in self.fields.items() if each.of == "controller"})
+
+    def doubt(self, names: set[str] | None = None) -> None:
+        """Something has happened that the webhook did not see, or that took its evidence."""
+        for name in self.fields if names is None else names:
+            self.owed.discard(name)
+            if not self.fields[name].marked:
+                self._from_git.discard(name)
+                if name in self.claims:
+                    self.claims[name].firm = False
+
+    def forget(self, values: Values) -> None:
+        """After the checks: a claim goes when its value does."""
+        self.claims = {name: claim for name, claim in self.claims.items() if claim.value == values[name]}
+
+    def _firm(self) -> set[str]:
+        return {name for name, claim in self.claims.items() if claim.firm}
+
+    def _unit(self, name: str) -> set[str]:
+        unit = self.fields[name].unit
+        return {other for other, each in self.fields.items() if unit and each.unit == unit}
+
+    def _doubt_neighbours(self, names: set[str]) -> None:
+        groups = {self.fields[name].unit or self.fields[name].coupled for name in names} - {None}
+        for name, claim in self.claims.items():
+            claim.firm &= (self.fields[name].unit or self.fields[name].coupled) not in groups
+
+    def _end(self, name: str, point: str) -> None:
+        if self.claims.pop(name, None):
+            self.ended[name] = point

@@ -1,0 +1,80 @@
+"""The core gives the recorded reviews the answers that are written down, byte for byte."""
+
+import base64
+import difflib
+import gc
+import json
+from dataclasses import replace
+from functools import cache
+from itertools import islice
+
+import jsonpatch
+
+from tests.corpus import reviews
+from tests.corpus.answers import ANSWERS, as_text
+from webhook.admission.review import answer
+from webhook.core.policy import Basis, Policy
+
+
+def test_the_answers_are_unchanged():
+    written, given = ANSWERS.read_text(encoding="utf-8"), as_text(reviews.load())
+    changes = difflib.unified_diff(written.splitlines(), given.splitlines(), "written", "given", lineterm="")
+    shown = "\n".join(islice(changes, 60)) if written != given else ""
+    assert not shown, f"If this is meant, run `make corpus` and commit the answers.\n{shown}"
+
+
+def test_a_review_leaves_no_cycle():
+    """A nested function that calls itself would keep the whole request in memory until the collector runs."""
+    loaded = reviews.load()
+    gc.collect()
+    gc.set_debug(gc.DEBUG_SAVEALL)
+    try:
+        for review in loaded:
+            review.replay()
+        gc.collect()
+        left = {type(each).__name__ for each in gc.garbage}
+    finally:
+        gc.set_debug(0)
+        gc.garbage.clear()
+    assert not left & {"Write", "Request", "Digests"}
+
+
+def test_each_patch_applies_with_a_library_too():
+    patched = 0
+    for review in reviews.load():
+        answered = review.replay()
+        if patch := answered.response.get("patch"):
+            patched += 1
+            result = jsonpatch.apply_patch(
+                json.loads(review.request)["object"], base64.b64decode(patch).decode()
+            )
+            assert result == answered.decision.result, review.test
+    assert patched > 1000
+
+
+def test_an_audited_rule_changes_no_patch():
+    """Each rule gets two audited twins: itself, and one that keeps its fields for the other side."""
+
+    @cache
+    def with_twins(policy):
+        twins = []
+        for rule in (each for each in policy.rules if not each.audit):
+            of, against = rule.against, rule.of
+            basis = Basis.OWNER if any(writer.deployer for writer in of) else Basis.HOLD
+            twins += [
+                rule,
+                replace(rule, of=of, against=against, basis=basis, action="deny", references=None),
+            ]
+        return Policy(policy.writers, (*(replace(rule, audit=True) for rule in twins), *policy.rules))
+
+    def verdict(answered):
+        assert not answered.error
+        return answered.response["allowed"], answered.response.get("patch")
+
+    told = 0
+    for review in reviews.load():
+        asked, policy, world = review.arguments()
+        audited = answer(asked, with_twins(policy), world)
+        assert verdict(audited) == verdict(review.replay()), review.test
+        told += any(reason.audit for reason in audited.decision.reasons)
+    assert told > 1000
