@@ -3,16 +3,20 @@
 import argparse
 import os
 import platform
+import statistics
 import tempfile
 from collections.abc import Iterable
 from pathlib import Path
 
-from benchmarks import cpu, fights, latency, memory, samples, scaling
+from benchmarks import calls, cpu, fights, latency, memory, samples, scaling
 from benchmarks.peers import PATCH, Peers
-from tests.testbed import crds, tools
+from tests import compiled
+from tests.corpus import reviews as corpus
+from tests.testbed import REPOSITORY, crds, tools
 from tests.testbed.control_plane import ControlPlane
 
-PARTS = ("cpu", "latency", "scaling", "memory", "fights")
+PARTS = ("calls", "cpu", "latency", "scaling", "memory", "fights")
+_OF_BUILDS = {"cpu", "latency", "scaling", "memory"}
 
 
 def table(headings: list[str], rows: Iterable[list[str]]) -> None:
@@ -21,32 +25,45 @@ def table(headings: list[str], rows: Iterable[list[str]]) -> None:
         print(f"| {' | '.join(row)} |", flush=True)
 
 
-def speed(directory: Path, parts: list[str]) -> None:
+def speed(directory: Path, parts: list[str], sources: dict[str, Path]) -> None:
     with (
         ControlPlane(directory / "speed", *latency.API_SERVER_FLAGS) as plane,
         Peers(directory / "peers") as peers,
     ):
         crds.install(plane.api, crds.stand_ins())
-        ours, empty, opa = peers.fieldkeeper(plane.kubeconfig), peers.empty(), peers.opa(PATCH)
-        reviews = samples.record(plane, empty, ours)
+        builds = {name: peers.fieldkeeper(plane.kubeconfig, source) for name, source in sources.items()}
+        empty, opa = peers.empty(), peers.opa(PATCH)
+        reviews = samples.record(plane, empty, builds["pure"])
 
         def cpu_row(name: str, review: bytes) -> list[str]:
             patched = name != samples.NO_PATCH
-            rival = opa if patched else peers.opa(None)
+            rivals = {"opa": (opa if patched else peers.opa(None), patched), "empty": (empty, False)}
             took = cpu.microseconds(
-                review, {"ours": (ours, patched), "opa": (rival, patched), "empty": (empty, False)}
+                review, {build: (each, patched) for build, each in builds.items()} | rivals
             )
-            figures = [f"{each:.0f} µs" for each in took.values()]
-            return [name, f"{len(review) / 1000:.1f} KB", *figures, f"{took['ours'] / took['opa']:.2f}"]
+            ratios = [f"{took[build] / took['opa']:.2f}" for build in builds]
+            return [
+                name,
+                f"{len(review) / 1000:.1f} KB",
+                *(f"{each:.0f} µs" for each in took.values()),
+                *ratios,
+            ]
 
         if "cpu" in parts:
-            headings = ["Review", "Size", "fieldkeeper", "OPA", "Empty webhook", "fieldkeeper / OPA"]
+            titles = [name.title() for name in builds]
+            headings = [
+                "Review",
+                "Size",
+                *titles,
+                "OPA",
+                "Empty webhook",
+                *(f"{each} / OPA" for each in titles),
+            ]
             table(headings, (cpu_row(*each) for each in reviews.items()))
         if "latency" in parts:
-            took = latency.milliseconds(plane, empty, opa, ours)
-            ranked = sorted(took.items(), key=lambda each: each[1])
-            rows = ([name, f"{ms:.2f} ms", f"{ms - took[latency.NONE]:.2f} ms"] for name, ms in ranked)
-            table(["Behind", "One apply", "Added"], rows)
+            took = latency.milliseconds(plane, peers, {f"fieldkeeper, {n}": b for n, b in builds.items()})
+            rows = ([name, f"{ms:.2f} ms", f"{ms - bare:.2f} ms"] for name, (ms, bare) in took.items())
+            table(["Set-up", "One apply", "Added"], rows)
     if "scaling" in parts:
         grown = scaling.growth(reviews[samples.SELECTOR]).items()
         rows = ([name, f"{a * 1000:.2f} ms", f"{b * 1000:.2f} ms", f"{b / a:.2f}"] for name, (a, b) in grown)
@@ -59,14 +76,20 @@ def main() -> None:
     parts = parser.parse_args().only or list(PARTS)
     machine = f"{os.cpu_count()} cores, {platform.machine()}"
     print(f"{machine}, Python {platform.python_version()}, Kubernetes {tools.KUBERNETES}")
+    if "calls" in parts:
+        counts = [calls.count(review) for review in corpus.load()]
+        row = [f"{each:,.0f}" for each in (len(counts), statistics.median(counts), statistics.mean(counts))]
+        table(["Reviews in the corpus", "Median function calls", "Mean"], [row])
     with tempfile.TemporaryDirectory() as name:
         directory, sizes = Path(name), {}
+        sources = {"compiled": compiled.tree(), "pure": REPOSITORY} if _OF_BUILDS & set(parts) else {}
         if {"cpu", "latency", "scaling"} & set(parts):
-            speed(directory, parts)
-        if "memory" in parts:
-            with ControlPlane(directory / "memory") as plane:
+            speed(directory, parts, sources)
+        for build, source in sources.items() if "memory" in parts else ():
+            with ControlPlane(directory / f"memory-{build}") as plane:
                 crds.install(plane.api, crds.stand_ins())
-                sizes |= {f"A replica, {state}": size for state, size in memory.mebibytes(plane).items()}
+                measured = memory.mebibytes(plane, source).items()
+                sizes |= {f"A {build} replica, {state}": size for state, size in measured}
         if "fights" in parts:
             with ControlPlane(directory / "fights") as plane:
                 sizes[f"`fieldkeeper fights` over {fights.OBJECTS:,} Deployments, at its peak"] = fights.peak(

@@ -5,7 +5,7 @@ import json
 import statistics
 
 from benchmarks.peers import Peer
-from benchmarks.usage import cpu_seconds
+from tests.testbed.usage import cpu_seconds
 
 CONNECTIONS = 16
 REVIEWS = 4000

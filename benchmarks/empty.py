@@ -1,4 +1,4 @@
-"""A webhook that allows everything, on the same HTTP stack: the floor. GET returns the last review."""
+"""A webhook that allows everything, with a fixed patch if it is given one. GET returns the last review."""
 
 import sys
 
@@ -6,7 +6,7 @@ import orjson
 import uvicorn
 from starlette.types import Receive, Scope, Send
 
-last = b""
+last, patching = b"", {}
 
 
 async def app(scope: Scope, receive: Receive, send: Send) -> None:
@@ -17,7 +17,7 @@ async def app(scope: Scope, receive: Receive, send: Send) -> None:
         while chunks[-1].get("more_body"):
             chunks.append(await receive())
         last = b"".join(chunk["body"] for chunk in chunks)
-        response = {"uid": orjson.loads(last)["request"]["uid"], "allowed": True}
+        response = {"uid": orjson.loads(last)["request"]["uid"], "allowed": True} | patching
         reply = orjson.dumps(
             {"apiVersion": "admission.k8s.io/v1", "kind": "AdmissionReview", "response": response}
         )
@@ -27,6 +27,7 @@ async def app(scope: Scope, receive: Receive, send: Send) -> None:
 
 
 if __name__ == "__main__":
-    port, cert, key = sys.argv[1:]
+    port, cert, key, patch = sys.argv[1:]
+    patching = {"patchType": "JSONPatch", "patch": patch} if patch else {}
     quiet = {"log_level": "error", "access_log": False, "proxy_headers": False, "lifespan": "off"}
     uvicorn.run(app, port=int(port), ssl_certfile=cert, ssl_keyfile=key, timeout_keep_alive=120, **quiet)

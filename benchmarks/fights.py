@@ -8,11 +8,11 @@ import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
 
-from benchmarks.usage import memory_mib
 from tests.testbed import REPOSITORY
 from tests.testbed.api import reference
 from tests.testbed.control_plane import ControlPlane
 from tests.testbed.documents import Object
+from tests.testbed.usage import memory_mib
 
 OBJECTS = 10_000
 

@@ -8,8 +8,8 @@ from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-from benchmarks.usage import memory_mib
-from tests.test_limits import CHART_LIMIT_MIB, MIB, POLICY, SMALL, densest, elements, is_held, post
+from tests.testbed.large_reviews import CHART_LIMIT_MIB, MIB, POLICY, SMALL, densest, elements, is_held, post
+from tests.testbed.usage import memory_mib
 from tests.testbed.webhooks import Webhook
 
 TIMEOUT_SECONDS = 3

@@ -6,9 +6,10 @@ import statistics
 import time
 
 from benchmarks import samples
-from benchmarks.peers import PATCH, Peer, in_namespace
+from benchmarks.peers import PATCH, Peer, Peers, in_namespace
 from tests.testbed.api import reference
 from tests.testbed.control_plane import ControlPlane
+from tests.testbed.deployers.flux import Flux
 from tests.testbed.namespace import Namespace
 from tests.testbed.processes import wait_for
 from webhook.cluster import traffic
@@ -19,8 +20,9 @@ API_SERVER_FLAGS = (
     "--feature-gates=MutatingAdmissionPolicy=true",
     "--runtime-config=admissionregistration.k8s.io/v1beta1=true",
 )
-NONE, EMPTY, POLICY = "no webhook", "an empty webhook", "a MutatingAdmissionPolicy"
-OPA, OURS, INSTALLED = "OPA", "fieldkeeper", "fieldkeeper, with its match condition"
+NONE, POLICY = "no webhook", "a MutatingAdmissionPolicy, with a patch of two operations"
+EMPTY, OPA = "an empty webhook, returning the very same patch", "OPA, returning the very same patch"
+UNAFFECTED = "a write that no rule affects"
 
 
 def _admission_policy(plane: ControlPlane, namespace: str) -> None:
@@ -38,32 +40,56 @@ def _admission_policy(plane: ControlPlane, namespace: str) -> None:
     plane.api.create(binding | {"spec": {"policyName": "fixed"}})
 
 
-def milliseconds(plane: ControlPlane, empty: Peer, opa: Peer, ours: Peer) -> dict[str, float]:
-    """One client takes the set-ups in a random order, so that each meets the same noise."""
-    names = (NONE, POLICY, OPA, OURS, INSTALLED, EMPTY)
+def milliseconds(
+    plane: ControlPlane, peers: Peers, builds: dict[str, Peer]
+) -> dict[str, tuple[float, float]]:
+    """Return each set-up's time, and that of the same write with no webhook.
+
+    One client takes the set-ups in a random order, so that each meets the same noise. Each webhook is behind
+    fieldkeeper's match condition.
+    """
+    names = (NONE, POLICY, EMPTY, OPA, *builds)
     places = {name: Namespace(plane, f"latency-{number}") for number, name in enumerate(names)}
     _admission_policy(plane, places[POLICY].name)
     condition = traffic.plan(default_policy(), [])[0].condition
-    for name, peer in {OPA: opa, OURS: ours, INSTALLED: ours, EMPTY: empty}.items():
-        peer.register(plane, places[name].name, places[name].name, condition if name == INSTALLED else "")
-    probe = samples.service(places[EMPTY], "probe")
-    wait_for(lambda: samples.apply(places[EMPTY], probe) and b'"probe"' in empty.get(), "the registrations")
+    recorder, ours = peers.empty(), next(iter(builds.values()))
+    for name in names[2:]:
+        builds.get(name, ours).register(plane, places[name].name, places[name].name, condition)
+    for name in (EMPTY, OPA):
+        recorder.register(plane, f"a-{places[name].name}", places[name].name)
+    probe = samples.service(places[OPA], "probe")
+    wait_for(lambda: samples.apply(places[OPA], probe) and b'"probe"' in recorder.get(), "the registrations")
 
-    manifests = {name: samples.start_canary(place) for name, place in places.items()}
-    for name, place in places.items():
-        wanted = "wiki" if name in (NONE, EMPTY) else "wiki-primary"
-        wait_for(
-            lambda p=place, n=name, w=wanted: samples.apply(p, manifests[n])["spec"]["selector"]["app"] == w,
-            name,
+    writes = {name: (place, samples.start_canary(place)) for name, place in places.items()}
+    # fieldkeeper has made the holds. Its rivals take its place, with the patch that it gives for each.
+    for name, start in ((EMPTY, peers.empty), (OPA, peers.opa)):
+        samples.apply(*writes[name]), samples.apply(*writes[name])
+        place = places[name].name
+        start(ours.patch_for(recorder.get())).register(plane, place, place, condition)
+        plane.api.delete(
+            reference("admissionregistration.k8s.io/v1", "MutatingWebhookConfiguration", f"a-{place}")
         )
-    times: dict[str, list[float]] = {name: [] for name in names}
-    versions = {name: set[str]() for name in names}
+    for name in (EMPTY, OPA):
+        wait_for(
+            lambda n=name: not places[n].api.apply(writes[n][1], Flux.manager, force=True).warnings, name
+        )
+    for name in names:
+        wanted = "wiki" if name == NONE else "wiki-primary"
+        wait_for(lambda n=name, w=wanted: samples.apply(*writes[n])["spec"]["selector"]["app"] == w, name)
+    plain = {UNAFFECTED: places[names[-1]], "plain": places[NONE]}
+    writes |= {name: (place, samples.service(place, "plain")) for name, place in plain.items()}
+
+    times: dict[str, list[float]] = {name: [] for name in writes}
+    versions = {name: set[str]() for name in writes}
     order = random.Random(1)
     for _ in range(APPLIES):
-        for name in order.sample(names, len(names)):
+        for name in order.sample(list(writes), len(writes)):
             started = time.perf_counter()
-            stored = samples.apply(places[name], manifests[name])
+            stored = samples.apply(*writes[name])
             times[name].append(time.perf_counter() - started)
             versions[name].add(stored["metadata"]["resourceVersion"])
     assert all(len(seen) <= 2 for seen in versions.values()), versions
-    return {name: statistics.median(each) * 1000 for name, each in times.items()}
+    took = {name: statistics.median(each) * 1000 for name, each in times.items()}
+    return {name: (took[name], took[NONE]) for name in names} | {
+        UNAFFECTED: (took[UNAFFECTED], took["plain"])
+    }

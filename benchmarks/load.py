@@ -11,7 +11,7 @@ from pathlib import Path
 
 import httpx
 
-from tests.testbed import crds
+from tests.testbed import REPOSITORY, crds
 from tests.testbed.api import Api, ApiError, reference
 from tests.testbed.control_plane import ControlPlane
 from tests.testbed.documents import Object, annotations, labels, merged
@@ -25,8 +25,13 @@ LONGEST_SECONDS = 3600
 
 _TUNER = "system:serviceaccount:tuning:tuner"
 _POLICY = {
-    "writers": {"tuner": {"users": [_TUNER]}},
+    "writers": {"tuner": {"users": [_TUNER], "fieldManagers": ["tuner"]}},
     "rules": [{"name": "size", "resources": ["configmaps"], "keep": ["data.size"], "of": "tuner"}],
+}
+_REFUSE = {"outage": "refuse"}
+_GUARDED = _POLICY | {
+    "presets": ["ack", {"name": "flagger"} | _REFUSE, "kapp"],
+    "rules": [rule | _REFUSE for rule in _POLICY["rules"]],
 }
 
 
@@ -47,6 +52,7 @@ class Subject:
         """A write got no answer, so it may have been stored."""
         self.exposed = False
         """It was written during a fault, so it may lack a hold."""
+        self.held = False
 
     def manifest(self) -> Object:
         raise NotImplementedError
@@ -116,7 +122,8 @@ class ConfigMap(Subject):
 class Load:
     """Different objects are written at once, but each by one writer at a time, so every answer is exact."""
 
-    def __init__(self, namespace: Namespace, objects: int, rate: float) -> None:
+    def __init__(self, namespace: Namespace, objects: int, rate: float, guarded: bool = False) -> None:
+        self._guarded = guarded
         self._api, self._pause = namespace.api, 2 * WRITERS / rate
         self.violations: list[str] = []
         self.fault = self.api_server_down = False
@@ -144,7 +151,10 @@ class Load:
                 thread.join()
 
     def counts(self) -> Counter[str]:
-        """Of `writes`, reverts `kept` out and let `through`, Git's `changes`, and writes `unanswered`."""
+        """Of `writes`, reverts `kept` out and let `through`, Git's `changes`, and writes `unanswered`.
+
+        With `outage: refuse` also of writes `refused`, and of reverts let through on `unheld` objects.
+        """
         with self._counting:
             return self._counts.copy()
 
@@ -187,6 +197,9 @@ class Load:
                 turn(subject)
                 self._count("writes")
             except (ApiError, httpx.TransportError) as error:
+                due = self._guarded and subject.held and turn != self._control
+                if due and "outage.fieldkeeper.io" in str(error) and (subject.exposed or self.fault):
+                    return self._count("refused")
                 subject.unsure = True
                 self._count("unanswered")
                 invalid = isinstance(error, ApiError) and error.code in (400, 409, 422)
@@ -205,14 +218,18 @@ class Load:
         self._deploy(subject)
 
     def _deploy(self, subject: Subject) -> None:
-        before, stored = subject.stored, subject.apply(self._api)
+        before, guarded = subject.stored, self._guarded and subject.held
+        stored = subject.apply(self._api)
         self._check(
             subject, stored, {subject.declared} if subject.declared_is_new else {subject.declared, before}
         )
         if labels(stored) != {"revision": str(subject.revision)}:
             self.violations.append(f"{subject.name} lacks Git's revision {subject.revision}")
         if not subject.declared_is_new and before != subject.declared:
-            self._count("kept" if subject.stored == before else "through")
+            lost = "unheld" if self._guarded and not guarded else "through"
+            self._count("kept" if subject.stored == before else lost)
+            if subject.stored != before and guarded:
+                self.violations.append(f"a revert of {subject.name} got through, although it is guarded")
             if subject.stored != before and not (subject.exposed or self.fault):
                 self.violations.append(f"a revert of {subject.name} got through, with no fault to blame")
         subject.declared_is_new = False
@@ -220,11 +237,14 @@ class Load:
     def _control(self, subject: Subject) -> None:
         if subject.stored == subject.declared:
             subject.exposed = self.fault
-        value, controller = subject.next_value(), self._api.acting_as(subject.controller, "controller/v1")
+        value, controller = (
+            subject.next_value(),
+            self._api.acting_as(subject.controller, subject.controller.rpartition(":")[2]),
+        )
         self._check(subject, controller.patch(subject.manifest(), subject.change(value)).object, {value})
 
     def _check(self, subject: Subject, stored: Object, allowed: set[str | None]) -> None:
-        subject.stored = subject.value(stored)
+        subject.stored, subject.held = subject.value(stored), HELD in annotations(stored)
         expected = merged(subject.manifest(), subject.change(subject.stored or ""))
         sections = {key: value for key, value in expected.items() if key in ("spec", "data")}
         intact = all(fields.items() <= stored[key].items() for key, fields in sections.items())
@@ -243,15 +263,18 @@ class Load:
 
 
 @contextmanager
-def installed(objects: int, rate: float) -> Iterator[tuple[Installation, Load]]:
+def installed(
+    objects: int, rate: float, guarded: bool = False, source: Path = REPOSITORY
+) -> Iterator[tuple[Installation, Load]]:
     """A control plane with the chart's defaults and one more rule, and objects that all have a hold."""
     with tempfile.TemporaryDirectory() as directory, ControlPlane(Path(directory)) as plane:
         crds.install(plane.api, crds.stand_ins())
         with Installation(plane, show_logs=False) as release:
-            release.values = {"service": {"port": 8443}, "policy": _POLICY}
+            release.values = {"service": {"port": 8443}, "policy": _GUARDED if guarded else _POLICY}
+            release.source = source
             release.install()
             release.wait_until_called(reference("v1", "ConfigMap", "probe", "default"))
-            yield release, Load(Namespace(plane), objects, rate)
+            yield release, Load(Namespace(plane), objects, rate, guarded)
 
 
 def verdict(violations: list[str]) -> int:

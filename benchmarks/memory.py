@@ -4,19 +4,20 @@ import io
 import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import redirect_stdout
+from pathlib import Path
 
 from benchmarks import samples
-from benchmarks.usage import memory_mib
 from tests.testbed.api import reference
 from tests.testbed.control_plane import ControlPlane
 from tests.testbed.installation import Installation
 from tests.testbed.namespace import Namespace
 from tests.testbed.processes import wait_for
+from tests.testbed.usage import memory_mib
 
 WATCHED = 10_000
 
 
-def mebibytes(plane: ControlPlane) -> dict[str, float]:
+def mebibytes(plane: ControlPlane, source: Path) -> dict[str, float]:
     tenant = Namespace(plane)
 
     def create_autoscaler(number: int) -> None:
@@ -26,6 +27,7 @@ def mebibytes(plane: ControlPlane) -> dict[str, float]:
 
     # An installation prints its replicas' logs at its end, which would spoil the tables.
     with redirect_stdout(io.StringIO()), Installation(plane) as release:
+        release.source = source
         release.install({"replicaCount": 1})
         release.wait_until_called()
         manifest = samples.start_canary(tenant)

@@ -42,6 +42,11 @@ class Peer:
     def get(self) -> bytes:
         return httpx.get(self.url, verify=self.certificate.trust(), trust_env=False).content
 
+    def patch_for(self, review: bytes) -> str:
+        options = {"headers": {"content-type": "application/json"}, "trust_env": False}
+        reply = httpx.post(self.url, content=review, verify=self.certificate.trust(), **options)
+        return reply.json()["response"]["patch"]
+
     def register(self, plane: ControlPlane, name: str, namespace: str, condition: str = "") -> None:
         entry = {
             "name": f"{name}.example.com",
@@ -60,7 +65,7 @@ class Peer:
             "admissionReviewVersions": ["v1"],
         }
         kind = ("admissionregistration.k8s.io/v1", "MutatingWebhookConfiguration")
-        plane.api.create(reference(*kind, name) | {"webhooks": [entry]})
+        plane.api.apply(reference(*kind, name) | {"webhooks": [entry]}, "benchmark")
 
 
 def in_namespace(name: str) -> Object:
@@ -74,29 +79,35 @@ class Peers(ExitStack):
         self._directory, self._certificate = directory, Certificate(directory)
         self._pair = [self._certificate.cert, self._certificate.key]
 
-    def fieldkeeper(self, kubeconfig: Path) -> Peer:
+    def fieldkeeper(self, kubeconfig: Path, source: Path = REPOSITORY) -> Peer:
         """With the default presets, and with logs, metrics, watches and Events on."""
         port = free_port()
         command = [sys.executable, "-m", "webhook", "serve", "--port", port, "--metrics-port", free_port()]
         command += ["--tls-cert", self._pair[0], "--tls-key", self._pair[1], "--kubeconfig", kubeconfig]
-        return self._start(command, port, "/mutate", "/readyz")
+        return self._start(command, port, "/mutate", "/readyz", source)
 
-    def empty(self) -> Peer:
+    def empty(self, patch: str = "") -> Peer:
+        """`patch` is in base64."""
         port = free_port()
-        return self._start([sys.executable, "-m", "benchmarks.empty", port, *self._pair], port, "/", "/")
+        command = [sys.executable, "-m", "benchmarks.empty", port, *self._pair, patch]
+        return self._start(command, port, "/", "/")
 
-    def opa(self, patch: list[Object] | None) -> Peer:
+    def opa(self, patch: list[Object] | str | None) -> Peer:
         """With its log of each request off, which is in its favour."""
         port = free_port()
         rule = self._directory / f"{port}.rego"
-        patching = f', "patchType": "JSONPatch", "patch": base64.encode(json.marshal({json.dumps(patch)}))'
+        text = json.dumps(patch)
+        encoded = text if isinstance(patch, str) else f"base64.encode(json.marshal({text}))"
+        patching = f', "patchType": "JSONPatch", "patch": {encoded}'
         rule.write_text(_REGO % (patching if patch else ""))
         command = [tools.find("opa"), "run", "--server", "--skip-version-check", "--log-level=error"]
         command += [f"--addr=127.0.0.1:{port}", "--tls-cert-file", self._pair[0], "--tls-private-key-file"]
         return self._start([*command, self._pair[1], rule], port, "/", "/health")
 
-    def _start(self, command: list[object], port: int, route: str, probe: str) -> Peer:
-        process = Process(command, self._directory / f"{port}.log", cwd=REPOSITORY)
+    def _start(
+        self, command: list[object], port: int, route: str, probe: str, cwd: Path = REPOSITORY
+    ) -> Peer:
+        process = Process(command, self._directory / f"{port}.log", cwd=cwd)
         self.callback(process.kill)
         trust = self._certificate.trust()
         with httpx.Client(base_url=f"https://127.0.0.1:{port}", verify=trust, trust_env=False) as http:

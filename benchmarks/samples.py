@@ -10,7 +10,8 @@ from tests.testbed.fights import ack_service
 from tests.testbed.namespace import Namespace
 from tests.testbed.processes import wait_for
 
-SELECTOR = "Service selector, revert undone"
+SELECTOR = "Service selector with a hold, revert undone"
+UNHELD = "Service selector with no hold yet, revert undone"
 ECS = "ECS Service with 20 KB of status, revert undone"
 NO_PATCH = "Service, no patch needed"
 
@@ -40,6 +41,9 @@ def start_canary(namespace: Namespace) -> Object:
 def record(plane: ControlPlane, recorder: Peer, webhook: Peer) -> dict[str, bytes]:
     """Configurations are called in the order of their names, so the recorder sees what the webhook gets."""
     namespace = Namespace(plane, "samples")
+    earlier = Namespace(plane, "samples-earlier")
+    unheld = start_canary(earlier)
+    recorder.register(plane, "a-earlier", earlier.name)
     webhook.register(plane, "b-samples", namespace.name)
     recorder.register(plane, "a-samples", namespace.name)
     plain = service(namespace, "plain")
@@ -58,4 +62,5 @@ def record(plane: ControlPlane, recorder: Peer, webhook: Peer) -> dict[str, byte
     apply(namespace, ecs)
     canary = start_canary(namespace)
     assert "fieldkeeper.io/held" in annotations(namespace.api.get(canary))
-    return {SELECTOR: review_of(canary), ECS: review_of(ecs), NO_PATCH: review_of(plain)}
+    found = {SELECTOR: review_of(canary), UNHELD: review_of(unheld)}
+    return found | {NO_PATCH: review_of(plain), ECS: review_of(ecs)}

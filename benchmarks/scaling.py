@@ -1,22 +1,35 @@
-"""How the time of one review grows, from body in to body out, with no HTTP."""
+"""How the time of one review grows, from body in to body out, with no HTTP.
+
+Run as a program, it sends a server the reviews in which two quantities could multiply.
+"""
 
 import base64
 import copy
+import sys
+import tempfile
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import jsonpatch
 import orjson
 
+from tests.testbed import costly_reviews as costly
 from tests.testbed.documents import Object
-from tests.unit.store import ACK, CONTROLLER, policy, request, review, rule_policy
+from tests.testbed.large_reviews import JSON, PATIENCE, post
+from tests.testbed.reviews import ACK, CONTROLLER, policy, request, review, rule_policy
+from tests.testbed.usage import memory_mib
+from tests.testbed.webhooks import Webhook
 from webhook.admission.review import answer, parse_review
 from webhook.core.conditions import UnknownWorld
 from webhook.core.policy import Policy
 from webhook.server.run import calm_collector
 
 Case = tuple[Policy, bytes]
-SMALL = 100
+SMALL, SMALL_SIZE = 12, 100
+"""Ten times as many holds must fit an object."""
+MAX_MIB, MAX_WAIT_SECONDS = 200, 1
 
 
 def _owned(spec: Object, manager: str, operation: str, metadata: Object) -> Object:
@@ -95,9 +108,9 @@ def growth(sample: bytes) -> dict[str, list[float]]:
         "list elements, by content": _elements("*"),
         "list elements, ACK's Refs": _references,
         "held fields": _held_fields,
-        "object size": _size,
     }
     found = {f"10 x the {name}": _seconds([make(SMALL), make(SMALL * 10)]) for name, make in tenfold.items()}
+    found["10 x the object size"] = _seconds([_size(SMALL_SIZE), _size(SMALL_SIZE * 10)])
     rules = [
         {"name": f"r{n}", "resources": [f"r{n}.example.com"], "keep": ["spec.x"], "of": "flagger"}
         for n in range(1000)
@@ -105,3 +118,48 @@ def growth(sample: bytes) -> dict[str, list[float]]:
     presets = ["ack", "flagger", "kapp"]
     both = [(policy(presets=presets, rules=each), sample) for each in ([], rules)]
     return found | {"1,000 rules for other resources": _seconds(both)}
+
+
+def _beside_small_ones(bodies: Iterable[bytes]) -> tuple[float, float, float, bool]:
+    """Send these to a new server. Return the longest time, a small review's, peak MiB, and if any passed."""
+    small = costly.overwritten(lambda size: {"size": size})
+
+    def seconds(body: bytes) -> float:
+        started = time.monotonic()
+        post(server, body).raise_for_status()
+        return time.monotonic() - started
+
+    with tempfile.TemporaryDirectory() as directory, ThreadPoolExecutor(1) as pool:
+        server = Webhook(Path(directory, "server"), costly.POLICY)
+        try:
+            with server.client() as http:
+                sending, wait = pool.submit(lambda: max(map(seconds, bodies))), 0.0
+                while not (wait and sending.done()):
+                    started = time.monotonic()
+                    http.post("/mutate", content=small, headers=JSON, timeout=PATIENCE).raise_for_status()
+                    wait = max(wait, time.monotonic() - started)
+                    time.sleep(0.01)
+            output = server.process.output()
+            passed = "allowed unchanged" in output or "damaged-holds" in output
+            return sending.result(), wait, memory_mib(server.process.child.pid, "VmHWM"), passed
+        finally:
+            server.process.kill()
+
+
+def main() -> int:
+    rows: dict[str, Iterable[bytes]] = {name: [make(costly.FULL)] for name, make in costly.SHAPES.items()}
+    rows["200 KB texts, 300 of each kind, all different"] = (
+        make(f"k{n}".ljust(200_000, "x")) for n in range(300) for make in costly.DISTINCT.values()
+    )
+    print("| Review | Answer | Time | Slowest small review | Peak memory |\n" + "|---" * 5 + "|")
+    failed = False
+    for name, bodies in rows.items():
+        took, wait, peak, passed = _beside_small_ones(bodies)
+        outcome = "past a limit" if passed else "decided"
+        print(f"| {name} | {outcome} | {took:.2f} s | {wait:.2f} s | {peak:.0f} MiB |", flush=True)
+        failed |= wait > MAX_WAIT_SECONDS or peak > MAX_MIB
+    return int(failed)
+
+
+if __name__ == "__main__":
+    sys.exit(main())

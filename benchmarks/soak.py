@@ -6,11 +6,13 @@ import time
 from statistics import median
 
 from benchmarks.load import LONGEST_SECONDS, installed, verdict
-from benchmarks.usage import cpu_seconds, memory_mib
+from tests.testbed.usage import cpu_seconds, memory_mib
 
 SAMPLES = 20
 MAX_GROWTH_MIB = 2.0
 """From the run's second quarter to its last. The first is for caches to fill."""
+_OWN = "RssAnon"
+"""The kernel drops and reloads the pages of files as it likes, which would hide a leak or feign one."""
 
 
 def main() -> int:
@@ -28,7 +30,7 @@ def main() -> int:
         with load.running():
             for number in range(1, SAMPLES + 1):
                 time.sleep(options.seconds / SAMPLES)
-                samples.append([memory_mib(pid) for pid in pids])
+                samples.append([memory_mib(pid, _OWN) for pid in pids])
                 memory = "  ".join(f"{each:.1f} MiB" for each in samples[-1])
                 print(f"{number * options.seconds / SAMPLES:5.0f} s  {memory}", flush=True)
         counts, cpu = load.counts() - before, sum(map(cpu_seconds, pids)) - cpu
