@@ -99,10 +99,11 @@ class Relations:
     ) -> None:
         """`lost` is told of a namespace in which a condition may have turned false; None means any."""
         self.conditions = conditions
+        self._positions = {condition._key: index for index, condition in enumerate(conditions)}
         self._lost = lost
         self._counts: Counter[Mention] = Counter()
         self._patterns: dict[str, frozenset[Mention]] = {}
-        self._sources: dict[Mention, tuple[Mention, ...]] = {}
+        self._sources: dict[tuple[int, str, str, str], tuple[Mention, ...]] = {}
         """For a condition that lingers: all the mentions of the object that makes this one."""
         self._ended: Recent[Mention] = Recent(_LATELY_SECONDS)
         self.watch: Watch[tuple[Mention, ...]] = Watch(
@@ -133,25 +134,28 @@ class Relations:
                 self._ended.add(mention)
                 self._lost(mention.namespace)
 
-    def _spellings(self, condition: Exists, resource: str, namespace: str, name: str) -> list[Mention]:
-        index = self.conditions.index(condition)
-        return [Mention(index, namespace, name, kind) for kind in _kinds(resource)]
+    def _answers(self, condition: Exists) -> bool:
+        return condition._key in self._positions
 
     def ended_lately(self, condition: Exists, resource: str, namespace: str, name: str) -> bool:
-        name = "*" if condition.form == "any" else name
-        return any(each in self._ended for each in self._spellings(condition, resource, namespace, name))
+        index, name = self._positions[condition._key], "*" if condition.form == "any" else name
+        return any(Mention(index, namespace, name, kind) in self._ended for kind in _kinds(resource))
 
     def target(self, condition: Exists, resource: str, namespace: str, name: str) -> str | None:
-        index = self.conditions.index(condition.lingering)
-        spellings = self._spellings(condition, resource, namespace, name)
-        found = (each for mention in spellings for each in self._sources.get(mention, ()))
-        return next((each.name for each in found if each.condition == index), None)
+        if condition.lingering:
+            index, wanted = self._positions[condition._key], self._positions[condition.lingering._key]
+            for kind in _kinds(resource):
+                for each in self._sources.get((index, namespace, name, kind), ()):
+                    if each.condition == wanted:
+                        return each.name
+        return None
 
     def exists(self, condition: Exists, resource: str, namespace: str, name: str) -> bool | None:
         """What was true when a watch broke stays true; what was false is no longer known."""
-        index = self.conditions.index(condition)
-        if any((index, namespace, name, kind) in self._counts for kind in _kinds(resource)):
-            return True
+        index = self._positions[condition._key]
+        for kind in _kinds(resource):
+            if (index, namespace, name, kind) in self._counts:
+                return True
         patterns = self._patterns.get(namespace, ())
         if any(each.condition == index and is_about(each, resource, namespace, name) for each in patterns):
             return True

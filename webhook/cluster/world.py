@@ -46,7 +46,7 @@ class ClusterWorld(Insight):
             return
 
         for resource, relations in list(self._relations.items()):
-            if resource not in wanted or not wanted[resource].keys() <= set(relations.conditions):
+            if resource not in wanted or not all(map(relations._answers, wanted[resource])):
                 self._relations.pop(resource).watch.stop()
         for resource in wanted.keys() - self._relations.keys():
             self._relations[resource] = Relations(client, resource, tuple(wanted[resource]), self.lost)
@@ -85,7 +85,7 @@ class ClusterWorld(Insight):
 
     def _watching(self, condition: Exists) -> Relations | None:
         relations = self._relations.get(condition.resource)
-        return relations if relations and condition in relations.conditions else None
+        return relations if relations and relations._answers(condition) else None
 
     def target(self, condition: Exists, resource: str, namespace: str, name: str) -> str | None:
         relations = self._watching(condition)

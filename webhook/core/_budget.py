@@ -7,18 +7,18 @@ function nothing is refused.
 from collections.abc import Callable
 from contextvars import ContextVar
 from functools import wraps
-from typing import Concatenate, ParamSpec, TypeVar
+from typing import Concatenate, Final, ParamSpec, TypeVar
 
 import orjson
 
 from webhook.core.bounds import TooLarge
 
-FREE_LENGTH = 256
+FREE_LENGTH: Final = 256
 """A field's path is spelled out for each field under it. This much of it costs nothing."""
-FREE_DEPTH = 32
-FREE_ENTRIES = 64
+FREE_DEPTH: Final = 32
+FREE_ENTRIES: Final = 64
 """Of managedFields, in the old and the new object together. The API server keeps ten for updates."""
-BATCH = 32
+BATCH: Final = 32
 """Loops of fewer steps need not be counted."""
 
 MAX_TEXT = 4_000_000

@@ -51,7 +51,7 @@ def members(fields: FieldSet, prefix: Steps = ()) -> Iterator[Steps]:
                 spend(BATCH // 2, VALUES)
             if size > FREE_LENGTH:
                 spell(size)
-            if at[FREE_DEPTH:]:
+            if len(at) > FREE_DEPTH:
                 descend(len(at))
             if child:
                 stack += [(at, size, iter(child.items()))]

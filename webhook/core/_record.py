@@ -90,7 +90,7 @@ def holds_of(write: Write, fates: list[Verdict]) -> dict[str, Hold]:
     for case, act, _, new, _ in fates:
         if new:
             stored = write.digests.of(write.written(case.unit, write.result))
-            holds[case.unit.next_address] = new._replace(stored=stored)
+            holds[case.unit.next_address] = Hold(new.of, stored, *new[2:])
         elif case.hold and act is not Act.END:
             holds[case.unit.next_address] = case.hold
     return holds
@@ -153,9 +153,9 @@ def fits(write: Write) -> bool:
 
 def _is_near_etcds_limit(write: Write) -> bool:
     """A custom resource is stored as JSON, so a larger one is refused anyway, or the limit is raised."""
-    if len(canonical(write.result)) <= _ETCD_BYTES - 4 * _BUDGET:
+    if len(orjson.dumps(write.result)) <= _ETCD_BYTES - 4 * _BUDGET:
         return False
-    return write.built_in or len(canonical(write.result | {"metadata": None})) <= _ETCD_BYTES + 4 * _BUDGET
+    return write.built_in or len(orjson.dumps(write.result | {"metadata": None})) <= _ETCD_BYTES + 4 * _BUDGET
 
 
 def annotate(write: Write, key: str, text: str | None) -> None:

@@ -56,7 +56,7 @@ class Digests:
 
     def _mark(self, leaf: Leaf) -> str:
         path = canonical(leaf[0])
-        if path[FREE_LENGTH:]:
+        if len(path) > FREE_LENGTH:
             spell(len(path))
         return short_digest(self._salt + path + leaf[1], 3)
 

@@ -46,7 +46,7 @@ def role(manager: Manager, policy: Policy, rule: Rule | None = None) -> Role:
 def has_owner_of(obj: Json, rule: Rule) -> bool:
     """Whether an ownerReference says that the rule's controller made the object."""
     owners = obj.get("metadata", {}).get("ownerReferences") or ()
-    if owners[BATCH:]:
+    if len(owners) > BATCH:
         spend(len(owners), "the object has too many ownerReferences for so many fields")
     for owner in owners:
         kind = f"{owner.get('kind')}.{owner.get('apiVersion', '').split('/')[0]}"

@@ -113,7 +113,7 @@ class Ownership:
             else:
                 obj = obj.get(step) if type(obj) is dict else None
                 key = "f:" + step
-            if key[FREE_LENGTH:]:
+            if len(key) > FREE_LENGTH:
                 spell(len(key))
             steps.append(key)
             nodes = [node[key] for node in nodes if key in node]

@@ -81,10 +81,15 @@ class Exists:
     """How the other object's values name this one."""
     lingers: Path | None = None
 
-    @property
-    def lingering(self) -> "Exists | None":
-        """The condition that a hold outlasts this one by, asked of the name that was found at `lingers`."""
-        return Exists(self.resource, (self.lingers,), None, self.namespace) if self.lingers else None
+    lingering: "Exists | None" = field(init=False, default=None, compare=False, repr=False)
+    """The condition that a hold outlasts this one by, asked of the name that was found at `lingers`."""
+    _key: str = field(init=False, default="", compare=False, repr=False)
+    """Equal where the conditions are. To hash or compare a condition takes a call for each step of a path."""
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "_key", repr(self))
+        lingering = Exists(self.resource, (self.lingers,), None, self.namespace) if self.lingers else None
+        object.__setattr__(self, "lingering", lingering)
 
 
 class Basis(Enum):

@@ -20,7 +20,7 @@ _NEVER = 1000
 """As a count of missing parents: one of them has another type now, so it cannot be made again."""
 
 
-@dataclass(slots=True)
+@dataclass(slots=True, init=False)
 class Field:
     """One place in both objects. A location is None where the enclosing list element is missing."""
 
@@ -37,10 +37,27 @@ class Field:
     claim: Claim | None = None
     """Its place in managedFields, once that has been looked up."""
 
+    # A walk makes one for each step, and the dataclass's own would stay interpreted in the compiled build.
+    def __init__(
+        self,
+        old: Json,
+        new: Json,
+        old_at: Location | None,
+        new_at: Location | None,
+        address: str,
+        next_address: str,
+        old_missing: int = 0,
+        new_missing: int = 0,
+        claim: Claim | None = None,
+    ) -> None:
+        self.old, self.old_at, self.old_missing, self.address = old, old_at, old_missing, address
+        self.new, self.new_at, self.new_missing, self.next_address = new, new_at, new_missing, next_address
+        self.claim = claim
+
     def child(self, name: str) -> "Field":
         token = key_token(name)
         address = self.address + token
-        if address[FREE_LENGTH:]:
+        if len(address) > FREE_LENGTH:
             spell(len(address))
         old, new = self.old, self.new
         old_map, new_map = type(old) is dict, type(new) is dict
@@ -129,7 +146,7 @@ class Walk:
         descend(len(field.old_at or field.new_at or ()))
 
     def _found(self, field: Field) -> None:
-        if self._crowd or (field.old_at or field.new_at or ())[FREE_DEPTH:]:
+        if self._crowd or len(field.old_at or field.new_at or ()) > FREE_DEPTH:
             self._count(field)
         if self._group is not None:
             self._group.append(field)
@@ -181,7 +198,7 @@ class Walk:
             self._take_references(field, names, self._references, last)
         held = self._holds.children.get(field.address, ())
         # A comparison at each level would go through what lies at the bottom once for each.
-        deep = (field.old_at or ())[FREE_DEPTH:]
+        deep = len(field.old_at or ()) > FREE_DEPTH
         if deep:
             spend(len(names), VALUES)
         for name in names:
@@ -208,7 +225,7 @@ class Walk:
                     names.pop(key, None)
                 if add:
                     fields = [field.child(key) for key in keys]
-                    if self._crowd or (field.old_at or ())[FREE_DEPTH:]:
+                    if self._crowd or len(field.old_at or ()) > FREE_DEPTH:
                         self._count(field)
                     self._compound(fields[0].address, fields[0].next_address, keys, fields, True)
 
@@ -217,7 +234,7 @@ class Walk:
         new = field.new if type(field.new) is list else []
         if len(old) > MAX_ELEMENTS or len(new) > MAX_ELEMENTS:
             raise TooLarge(f"a list has more than {MAX_ELEMENTS:,} elements")
-        if field.address[FREE_LENGTH:]:
+        if len(field.address) > FREE_LENGTH:
             spell(len(field.address), len(old) + len(new) + len(self._holds.children.get(field.address, ())))
         last = depth + 1 == self._end
         old_tokens, old_keyless = _tokens(old, step)

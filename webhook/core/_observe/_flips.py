@@ -1,11 +1,12 @@
 """What a write changes among the members of a set, and which sets a field can belong to."""
 
 from collections import Counter
-from collections.abc import Hashable, Iterator
+from collections.abc import Hashable, Iterator, Set
 from dataclasses import dataclass, field
 from functools import cache
 from typing import NamedTuple
 
+from webhook.core._memo import remembered
 from webhook.core._observe._coupled_fields import COUPLINGS
 from webhook.core._observe._sets import Coupling, Member
 from webhook.core.globs import matches
@@ -67,7 +68,8 @@ def _tree(resource: str) -> _Node:
     return root
 
 
-def near(resource: str, at: Location) -> set[Scoped]:
+@remembered(lambda sets, resource, at: len(str(at)) + 16 * len(sets))
+def near(resource: str, at: Location) -> Set[Scoped]:
     """Return the sets that may have a member at, above or below a location."""
     found: set[Scoped] = set()
     nodes = [_tree(resource)]

@@ -36,7 +36,7 @@ def tied(write: Write, cases: list[Case]) -> list[Case]:
             joined = joined or bool(rule.together and rule.paths[1:])
             pruned = pruned or bool(case.leftovers)
             for field in case.unit.fields if built_in else ():
-                sets |= near(resource, field.new_at or field.old_at or ())
+                sets.update(near(resource, field.new_at or field.old_at or ()))
     if not (sets or joined):
         return cases
     ties: _Ties = defaultdict(set)
