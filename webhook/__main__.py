@@ -1,5 +1,6 @@
 """The `fieldkeeper` command."""
 
+import gc
 import sys
 from importlib.util import find_spec, module_from_spec
 
@@ -21,8 +22,12 @@ def main() -> None:
         from webhook.server.run import serve
 
         sys.exit(serve(options))
+    # A short command would spend a third of its time looking for garbage among its modules.
+    gc.disable()
     from webhook.cli.app import run
 
+    gc.freeze()
+    gc.enable()
     sys.exit(run(sys.argv[1:]))
 
 
