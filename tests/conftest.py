@@ -1,5 +1,6 @@
 """Fixtures of the test bed. Nothing starts until a test asks for it."""
 
+import gc
 import os
 from collections.abc import Iterator
 from contextlib import closing
@@ -13,6 +14,7 @@ from tests.testbed.webhooks import Webhooks
 
 # The API server, kubectl and Helm spend a quarter of their time collecting garbage. Benchmarks leave that so.
 os.environ.setdefault("GOGC", "400")
+gc.set_threshold(20_000)
 
 
 @pytest.fixture(scope="session")

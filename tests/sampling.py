@@ -1,13 +1,16 @@
 """Keeps `make test` short. `--all`, or a choice by `-k`, runs everything.
 
-A deployer that is a real program takes ten times as long as an imitated one. So of a test's runs that differ
-only in their `deployer`, one with a real program is kept. Which one follows from the test's name.
+Of a test's runs that differ only in their `deployer`, some are left out. Which ones follows from its name.
+A deployer that is a real program takes ten times as long as an imitated one, so only one of those is kept.
+A row of a `table` runs under its first deployer and one other, so the rows cover all of them between them.
+Properties get a quarter of their examples.
 """
 
 from collections import defaultdict
 from zlib import crc32
 
 import pytest
+from hypothesis import settings
 
 from tests.twin.history import PROGRAMS
 
@@ -16,21 +19,32 @@ def pytest_addoption(parser: pytest.Parser) -> None:
     parser.addoption("--all", action="store_true", help="run each test under each of its deployers")
 
 
+def _is_thorough(config: pytest.Config) -> bool:
+    return bool(config.getoption("all") or config.getoption("keyword"))
+
+
 def pytest_configure(config: pytest.Config) -> None:
     config.addinivalue_line("markers", "thorough: it runs only with --all or -k")
+    config.addinivalue_line("markers", "table: without --all or -k, each row runs under two deployers")
+    settings.register_profile("sampled", max_examples=200 if _is_thorough(config) else 50)
+    settings.load_profile("sampled")
 
 
 def pytest_collection_modifyitems(config: pytest.Config, items: list[pytest.Item]) -> None:
-    if config.getoption("all") or config.getoption("keyword"):
+    if _is_thorough(config):
         return
     left_out = {item for item in items if item.get_closest_marker("thorough")}
     alike = defaultdict(list)
     for item in items:
         deployer = item.callspec.params.get("deployer") if hasattr(item, "callspec") else None
-        if deployer in PROGRAMS and item.path.parent.name != "unit" and item not in left_out:
+        dear = deployer in PROGRAMS and item.path.parent.name != "unit"
+        if (dear or item.get_closest_marker("table")) and item not in left_out:
             alike["".join(item.nodeid.rsplit(deployer, 1))].append(item)
     for name, runs in alike.items():
-        del runs[crc32(name.encode()) % len(runs)]
+        if runs[0].get_closest_marker("table"):
+            del runs[0]
+        if runs:
+            del runs[crc32(name.encode()) % len(runs)]
         left_out.update(runs)
     items[:] = [item for item in items if item not in left_out]
     config.hook.pytest_deselected(items=list(left_out))

@@ -22,6 +22,7 @@ def under(deployers: Callable[[Scenario], list[str]]) -> pytest.MarkDecorator:
     return pytest.mark.parametrize(("scenario", "deployer"), plays)
 
 
+@pytest.mark.table
 @under(lambda scenario: scenario.deployers)
 def test_holds(scenario: Scenario, deployer: str, namespace: Namespace, webhooks: Webhooks) -> None:
     """Behind the match condition, as in an installation."""

@@ -31,6 +31,7 @@ def play(name: str, deployer: str, namespace: Namespace, webhooks: Webhooks | No
     ClusterPlay(scenario_for(name, deployer, annotated), deployer, namespace, webhooks).run()
 
 
+@pytest.mark.table
 @pytest.mark.parametrize(("name", "deployer"), PLAYS)
 def test_holds(name: str, deployer: str, upstream_namespace: Namespace, webhooks: Webhooks) -> None:
     play(name, deployer, upstream_namespace, webhooks)

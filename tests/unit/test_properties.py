@@ -17,7 +17,6 @@ from webhook.core.merge import decide
 pytestmark = pytest.mark.usefixtures("each_deployer")
 seeded = settings(
     derandomize=True,
-    max_examples=200,
     deadline=None,
     database=None,
     suppress_health_check=[HealthCheck.function_scoped_fixture],
