@@ -12,11 +12,15 @@ permissions:
 jobs:
   test:
     runs-on: ubuntu-latest
-    timeout-minutes: 30
+    timeout-minutes: 60
     strategy:
       matrix:
         # The oldest that is supported, and the image's.
         python: ["3.11", "3.13"]
+        run: [.ci/run]
+        # .ci/run plays a sample of the deployers; see tests/sampling.py.
+        include:
+          - {python: "3.13", run: make test ARGS=--all}
     steps:
       - uses: actions/checkout@v4
         with:
@@ -28,4 +32,4 @@ jobs:
         with:
           path: ~/.cache/fieldkeeper
           key: tools-${{ runner.os }}-${{ runner.arch }}-${{ hashFiles('tests/testbed/tools.py') }}
-      - run: .ci/run
+      - run: ${{ matrix.run }}
