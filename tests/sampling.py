@@ -2,11 +2,12 @@
 
 Of a test's runs that differ only in their `deployer`, some are left out. Which ones follows from its name.
 A deployer that is a real program takes ten times as long as an imitated one, so only one of those is kept.
-A row of a `table` runs under its first deployer and one other, so the rows cover all of them between them.
-Properties get a quarter of their examples.
+A row of a `table` runs under its first deployer and at most one other.
+Of a `matrix`, every third run is kept. Properties get a quarter of their examples.
 """
 
 from collections import defaultdict
+from itertools import groupby
 from zlib import crc32
 
 import pytest
@@ -16,7 +17,7 @@ from tests.twin.history import PROGRAMS
 
 
 def pytest_addoption(parser: pytest.Parser) -> None:
-    parser.addoption("--all", action="store_true", help="run each test under each of its deployers")
+    parser.addoption("--all", action="store_true", help="leave no run of a test out")
 
 
 def _is_thorough(config: pytest.Config) -> bool:
@@ -25,7 +26,8 @@ def _is_thorough(config: pytest.Config) -> bool:
 
 def pytest_configure(config: pytest.Config) -> None:
     config.addinivalue_line("markers", "thorough: it runs only with --all or -k")
-    config.addinivalue_line("markers", "table: without --all or -k, each row runs under two deployers")
+    config.addinivalue_line("markers", "table: without --all or -k, a row runs under one or two deployers")
+    config.addinivalue_line("markers", "matrix: without --all or -k, a third of its runs are played")
     settings.register_profile("sampled", max_examples=200 if _is_thorough(config) else 50)
     settings.load_profile("sampled")
 
@@ -34,6 +36,9 @@ def pytest_collection_modifyitems(config: pytest.Config, items: list[pytest.Item
     if _is_thorough(config):
         return
     left_out = {item for item in items if item.get_closest_marker("thorough")}
+    cells = (item for item in items if item.get_closest_marker("matrix"))
+    for _, runs in groupby(cells, lambda item: item.function):
+        left_out.update(item for index, item in enumerate(runs) if index % 3)
     alike = defaultdict(list)
     for item in items:
         deployer = item.callspec.params.get("deployer") if hasattr(item, "callspec") else None
@@ -41,10 +46,7 @@ def pytest_collection_modifyitems(config: pytest.Config, items: list[pytest.Item
         if (dear or item.get_closest_marker("table")) and item not in left_out:
             alike["".join(item.nodeid.rsplit(deployer, 1))].append(item)
     for name, runs in alike.items():
-        if runs[0].get_closest_marker("table"):
-            del runs[0]
-        if runs:
-            del runs[crc32(name.encode()) % len(runs)]
-        left_out.update(runs)
+        kept = {crc32(name.encode()) % len(runs), *([0] if runs[0].get_closest_marker("table") else [])}
+        left_out.update(item for index, item in enumerate(runs) if index not in kept)
     items[:] = [item for item in items if item not in left_out]
     config.hook.pytest_deselected(items=list(left_out))

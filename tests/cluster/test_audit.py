@@ -40,6 +40,7 @@ def named_fields(scenario, deployer, plane, webhooks, mode):
     return set(re.findall(rf"fieldkeeper: {verb} (.+?) against .*?\(rule ([\w/-]+)", "\n".join(warnings)))
 
 
+@pytest.mark.matrix
 @pytest.mark.parametrize("name", NAMES or [pytest.param("", marks=pytest.mark.skip("there is no ../shared"))])
 def test_on_the_shared_cases(name, upstream_plane, webhooks):
     install_kind(upstream_plane.api, name)

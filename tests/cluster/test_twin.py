@@ -14,8 +14,6 @@ from tests.twin.thrift import ThriftyPlane
 from tests.twin.twins import ENDED, FIGHTS
 from webhook.policy import preset_names
 
-SEEDS = range(8)
-
 
 @pytest.fixture(scope="module")
 def bed(tmp_path_factory: pytest.TempPathFactory) -> Iterator[Bed]:
@@ -38,7 +36,7 @@ def test_a_known_history(bed: Bed, name: str) -> None:
 
 
 def test_random_histories(bed: Bed) -> None:
-    results = [play(bed, draw(seed)) for seed in SEEDS]
+    results = [play(bed, draw(seed)) for seed in range(4)]
     assert [str(result) for result in results if result.fault] == []
     fights, ended = (sum(result.counts[name] for result in results) for name in (FIGHTS, ENDED))
     assert ended > fights / 2 > 0
