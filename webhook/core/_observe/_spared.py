@@ -20,7 +20,8 @@ def sparing(write: Write, cases: list[Case], sets: set[Scoped]) -> list[Case]:
 
     # What is spared may need something in turn.
     count = 0
-    while count != (count := len(doomed)):
+    while count != len(doomed):
+        count = len(doomed)
         for needed, needing in needs:
             parts = [*map(leftover, needed)]
             if parts[0] and all(parts):
