@@ -33,6 +33,8 @@ def peak(plane: ControlPlane) -> float:
     def scale(obj: Object, replicas: int = 3, manager: str = "scaler") -> None:
         plane.api.patch(obj, {"spec": {"replicas": replicas}}, manager=manager)
 
+    # A shell's background job ignores this signal, and the watcher would inherit that and never end.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
     with ThreadPoolExecutor(4) as pool:
         list(pool.map(lambda obj: plane.api.create(obj, manager="helm") and None, objects))
         command = [sys.executable, "-m", "webhook", "fights", "-A", "-d", "1h", "-o", "json"]
