@@ -1,7 +1,6 @@
 """The leftovers that must stay, since something outside their unit needs them."""
 
 from collections.abc import Hashable, Iterator
-from itertools import accumulate
 
 from webhook.core._cases import Case
 from webhook.core._observe._flips import Comparison, Place, Scoped, coupling_of, label, passes
@@ -16,7 +15,7 @@ def sparing(write: Write, cases: list[Case], sets: set[Scoped]) -> list[Case]:
     needs = list(_needs(write, sets))
 
     def leftover(at: Location) -> Location | None:
-        return next((start for start in accumulate((step,) for step in at) if start in doomed), None)
+        return next((at[:depth] for depth in range(1, len(at) + 1) if at[:depth] in doomed), None)
 
     # What is spared may need something in turn.
     count = 0
