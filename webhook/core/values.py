@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from enum import Enum
-from itertools import repeat
+from itertools import accumulate, repeat
 from typing import Any, Final, TypeAlias
 
 import orjson
@@ -58,6 +58,11 @@ def lookup(value: Json, location: Location) -> Json:
         else:
             return ABSENT
     return value
+
+
+def _starts(at: Location) -> Iterator[Location]:
+    """Yield the locations on the way to this one, and then itself."""
+    return accumulate((step,) for step in at)
 
 
 def leaves(value: Json, path: tuple[str, ...] = ()) -> Iterator[Leaf]:

@@ -5,7 +5,7 @@ from collections.abc import Hashable, Iterator
 from webhook.core._cases import Case
 from webhook.core._observe._flips import Comparison, Place, Scoped, coupling_of, label, passes
 from webhook.core._observe._sets import Member
-from webhook.core.values import Location
+from webhook.core.values import Location, _starts
 from webhook.core.write import Write
 
 
@@ -15,7 +15,7 @@ def sparing(write: Write, cases: list[Case], sets: set[Scoped]) -> list[Case]:
     needs = list(_needs(write, sets))
 
     def leftover(at: Location) -> Location | None:
-        return next((at[:depth] for depth in range(1, len(at) + 1) if at[:depth] in doomed), None)
+        return next((start for start in _starts(at) if start in doomed), None)
 
     # What is spared may need something in turn.
     count = 0

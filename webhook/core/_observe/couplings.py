@@ -6,7 +6,6 @@ only if the write changes both, one is kept and the other lands.
 
 from collections import defaultdict
 from collections.abc import Hashable, Iterator
-from itertools import accumulate
 
 from webhook.core._cases import CHANGES, LOOSE, Case, Sent, Side
 from webhook.core._observe._coupled_fields import COUPLINGS
@@ -15,7 +14,7 @@ from webhook.core._observe._spared import sparing
 from webhook.core.draft import Draft
 from webhook.core.paths import split
 from webhook.core.policy import Basis, Rule
-from webhook.core.values import ABSENT, Json, Location
+from webhook.core.values import ABSENT, Json, Location, _starts
 from webhook.core.write import Write
 
 _Ties = defaultdict[int, set[str]]
@@ -171,7 +170,3 @@ def _sides(place: Place) -> Iterator[tuple[bool, Json, Location]]:
     for stored, value, at in ((True, place.old, place.old_at), (False, place.new, place.new_at)):
         if at is not None and value is not ABSENT:
             yield stored, value, at
-
-
-def _starts(at: Location) -> Iterator[Location]:
-    return accumulate((step,) for step in at)

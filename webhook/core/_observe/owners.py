@@ -11,7 +11,7 @@ from webhook.core.holds import Hold
 from webhook.core.images import repository
 from webhook.core.policy import OTHERS, Basis, Rule
 from webhook.core.units import Unit
-from webhook.core.values import Location
+from webhook.core.values import Location, _starts
 from webhook.core.write import Write
 
 
@@ -39,7 +39,7 @@ def cases(write: Write, rule: Rule, rules: Sequence[Rule]) -> Iterator[Case]:
         if controllers_own is None:
             controllers_own = _controllers_own(write, rules)
         at = field.old_at or ()
-        if controllers_own and any(at[:depth] in controllers_own for depth in range(1, len(at) + 1)):
+        if controllers_own and not controllers_own.isdisjoint(_starts(at)):
             continue
         if write.condition(rule) is not False:
             note = hold or (_note(write, rule, unit) if takes else None)

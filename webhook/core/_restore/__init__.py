@@ -1,7 +1,5 @@
 """Restore: the content. No other stage changes it."""
 
-from itertools import accumulate
-
 from webhook.core._cases import Act, Edit, Occasion, Restored, Side, Verdict
 from webhook.core._restore.fates import fates
 from webhook.core._restore.references import nudge, separate
@@ -10,7 +8,7 @@ from webhook.core.decision import Cause
 from webhook.core.identity import Style
 from webhook.core.policy import Basis, Rule
 from webhook.core.units import Field
-from webhook.core.values import ABSENT
+from webhook.core.values import ABSENT, _starts
 from webhook.core.write import Write
 
 
@@ -62,6 +60,6 @@ def plan(write: Write, verdicts: list[Verdict]) -> list[Edit]:
         # A part with a hold of its own stays.
         held = {f.new_at for v in verdicts if v.case.hold and v.act is Act.CARRY for f in v.case.unit.fields}
         for field in leftovers:
-            if held.isdisjoint(accumulate((step,) for step in field.new_at or ())):
+            if held.isdisjoint(_starts(field.new_at or ())):
                 edits.append(Edit(field, ABSENT))
     return edits
