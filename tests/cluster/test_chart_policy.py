@@ -20,6 +20,16 @@ TUNER_POLICY = {
 }
 
 
+def assert_the_tuners_size_is_kept(release: Installation, tenant: Namespace) -> None:
+    manifest = reference("v1", "ConfigMap", "cache", tenant.name) | {"data": {"size": "1"}}
+    release.wait_until_called(manifest)
+    flux = Flux(tenant)
+    flux.deploy(manifest)
+    Controller(tenant.api, TUNER).write(manifest, {"data": {"size": "8"}})
+    assert flux.deploy(manifest).after["data"] == {"size": "8"}
+    assert flux.deploy(merged(manifest, {"data": {"size": "2"}})).after["data"] == {"size": "2"}
+
+
 def warnings_about(release: Installation, obj: Object) -> list[str]:
     events = release.api.items("v1", "Event", release.namespace)
     about = (event for event in events if event["involvedObject"]["name"] == obj["metadata"]["name"])
@@ -74,25 +84,13 @@ def test_a_rule_added_to_an_existing_config_map_needs_no_upgrade(
     assert named == {"canaries", "deployments", "deployments/scale", "services"}
 
     release.write_policy({"presets": [], **TUNER_POLICY})
-    manifest = reference("v1", "ConfigMap", "cache", tenant.name) | {"data": {"size": "1"}}
-    release.wait_until_called(manifest)
-    flux = Flux(tenant)
-    flux.deploy(manifest)
-    Controller(tenant.api, TUNER).write(manifest, {"data": {"size": "8"}})
-    assert flux.deploy(manifest).after["data"] == {"size": "8"}
-    assert flux.deploy(merged(manifest, {"data": {"size": "2"}})).after["data"] == {"size": "2"}
+    assert_the_tuners_size_is_kept(release, tenant)
 
 
 def test_an_ignored_deny_is_logged_and_refuses_nothing(release: Installation, tenant: Namespace) -> None:
     policy = {**TUNER_POLICY, "presets": [], "rules": [TUNER_POLICY["rules"][0] | {"action": "deny"}]}
     release.install({"replicaCount": 1, "policy": policy})
-    manifest = reference("v1", "ConfigMap", "cache", tenant.name) | {"data": {"size": "1"}}
-    release.wait_until_called(manifest)
-    flux = Flux(tenant)
-    flux.deploy(manifest)
-    Controller(tenant.api, TUNER).write(manifest, {"data": {"size": "8"}})
-    assert flux.deploy(manifest).after["data"] == {"size": "8"}
-    assert flux.deploy(merged(manifest, {"data": {"size": "2"}})).after["data"] == {"size": "2"}
+    assert_the_tuners_size_is_kept(release, tenant)
     assert "'deny' is ignored" in fieldkeeper("doctor", plane=release.plane).stdout
 
     def logged() -> list[Object]:
