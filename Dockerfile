@@ -2,26 +2,17 @@
 ARG BASE=python:3.13-slim
 
 FROM ${BASE} AS build
-# 0 makes the pure build. 1 takes a C compiler and Python's headers; on Debian, they are installed here.
-ARG COMPILE=1
 ENV PIP_NO_CACHE_DIR=1 PIP_DISABLE_PIP_VERSION_CHECK=1
 WORKDIR /src
-RUN [ "$COMPILE" = 0 ] || command -v cc || { \
-    headers=$(python3 -c 'import sys; print("python3-dev" * (sys.prefix == "/usr"))') \
-    && apt-get update && apt-get install --yes --no-install-recommends gcc libc6-dev $headers; }
-# The tools live in an environment of their own, so that the one which ships has none.
+# pip lives in an environment of its own, so that the one which ships has none.
 RUN python3 -m venv /opt/tools && python3 -m venv --without-pip /opt/fieldkeeper
 COPY requirements.txt ./
-# mypyc checks the source against the same libraries that will run it.
 RUN /opt/tools/bin/pip --python /opt/fieldkeeper/bin/python install \
-    --no-deps --no-compile --only-binary :all: --requirement requirements.txt \
-    && /opt/tools/bin/pip install --only-binary :all: --requirement requirements.txt \
-    'setuptools>=77' mypy==2.5.0 types-PyYAML
-COPY pyproject.toml setup.py README.md LICENSE ./
+    --no-deps --no-compile --only-binary :all: --requirement requirements.txt
+COPY pyproject.toml README.md LICENSE ./
 COPY webhook webhook
 # A read-only root cannot cache bytecode. Unchecked hashes keep it valid whatever happens to file times.
-RUN FIELDKEEPER_COMPILE=$COMPILE /opt/tools/bin/pip wheel --no-deps --no-build-isolation --wheel-dir dist . \
-    && /opt/tools/bin/pip --python /opt/fieldkeeper/bin/python install --no-deps --no-compile dist/*.whl \
+RUN /opt/tools/bin/pip --python /opt/fieldkeeper/bin/python install --no-deps --no-compile . \
     && /opt/tools/bin/pip --python /opt/fieldkeeper/bin/python check \
     && python3 -m compileall -q -j 0 --invalidation-mode unchecked-hash /opt/fieldkeeper/lib
 

@@ -4,22 +4,12 @@ BIN := $(VENV)/bin
 # Each worker runs a control plane of its own.
 WORKERS ?= 2
 
-.PHONY: test compiled-test wheel quick demo lint image-test bench faults soak upgrade twin peers fuzz corpus
+.PHONY: test quick demo lint image-test bench faults soak upgrade twin peers fuzz corpus
 
 # The tests start the package some hundred times, so its bytecode is written first.
 test: $(VENV)/.installed
 	$(BIN)/python -m compileall -q webhook
 	$(BIN)/python -m pytest -n $(WORKERS) --dist worksteal $(ARGS)
-
-# The compiled build, which checks types at run time: the corpus, and bad input. Other tests: ARGS="tests/cluster".
-COMPILED_TESTS := tests/test_limits.py $(addprefix tests/unit/test_,corpus.py properties.py scenarios.py server.py \
-	annotation.py typed_policies.py released_formats.py)
-compiled-test: $(VENV)/.installed
-	$(BIN)/python -m tests.compiled pytest -n $(WORKERS) $(or $(ARGS),$(COMPILED_TESTS))
-
-# The compiled wheel, in dist/. It takes a C compiler.
-wheel: $(VENV)/.installed
-	FIELDKEEPER_COMPILE=1 $(BIN)/python -m build --wheel --no-isolation
 
 # The corpus, the unit tests and the scenarios on the offline model. It needs no cluster.
 quick: $(VENV)/.installed
@@ -57,7 +47,6 @@ peers: $(VENV)/.installed
 fuzz: $(VENV)/.installed
 	$(BIN)/python -m pip install --quiet -e '.[fuzz]'
 	$(BIN)/python -m tests.fuzz $(ARGS)
-	$(BIN)/python -m tests.compiled tests.fuzz $(ARGS)
 
 lint: $(VENV)/.installed
 	$(BIN)/ruff check .

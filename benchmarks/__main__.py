@@ -10,13 +10,11 @@ from pathlib import Path
 
 from benchmarks import calls, cpu, fights, latency, memory, samples, scaling
 from benchmarks.peers import PATCH, Peers
-from tests import compiled
 from tests.corpus import reviews as corpus
-from tests.testbed import REPOSITORY, crds, tools
+from tests.testbed import crds, tools
 from tests.testbed.control_plane import ControlPlane
 
 PARTS = ("calls", "cpu", "latency", "scaling", "memory", "fights")
-_OF_BUILDS = {"cpu", "latency", "scaling", "memory"}
 
 
 def table(headings: list[str], rows: Iterable[list[str]]) -> None:
@@ -25,43 +23,28 @@ def table(headings: list[str], rows: Iterable[list[str]]) -> None:
         print(f"| {' | '.join(row)} |", flush=True)
 
 
-def speed(directory: Path, parts: list[str], sources: dict[str, Path]) -> None:
+def speed(directory: Path, parts: list[str]) -> None:
     with (
         ControlPlane(directory / "speed", *latency.API_SERVER_FLAGS) as plane,
         Peers(directory / "peers") as peers,
     ):
         crds.install(plane.api, crds.stand_ins())
-        builds = {name: peers.fieldkeeper(plane.kubeconfig, source) for name, source in sources.items()}
+        ours = peers.fieldkeeper(plane.kubeconfig)
         empty, opa = peers.empty(), peers.opa(PATCH)
-        reviews = samples.record(plane, empty, builds["pure"])
+        reviews = samples.record(plane, empty, ours)
 
         def cpu_row(name: str, review: bytes) -> list[str]:
             patched = name != samples.NO_PATCH
             rivals = {"opa": (opa if patched else peers.opa(None), patched), "empty": (empty, False)}
-            took = cpu.microseconds(
-                review, {build: (each, patched) for build, each in builds.items()} | rivals
-            )
-            ratios = [f"{took[build] / took['opa']:.2f}" for build in builds]
-            return [
-                name,
-                f"{len(review) / 1000:.1f} KB",
-                *(f"{each:.0f} µs" for each in took.values()),
-                *ratios,
-            ]
+            took = cpu.microseconds(review, {"ours": (ours, patched)} | rivals)
+            times = (f"{each:.0f} µs" for each in took.values())
+            return [name, f"{len(review) / 1000:.1f} KB", *times, f"{took['ours'] / took['opa']:.2f}"]
 
         if "cpu" in parts:
-            titles = [name.title() for name in builds]
-            headings = [
-                "Review",
-                "Size",
-                *titles,
-                "OPA",
-                "Empty webhook",
-                *(f"{each} / OPA" for each in titles),
-            ]
+            headings = ["Review", "Size", "fieldkeeper", "OPA", "Empty webhook", "fieldkeeper / OPA"]
             table(headings, (cpu_row(*each) for each in reviews.items()))
         if "latency" in parts:
-            took = latency.milliseconds(plane, peers, {f"fieldkeeper, {n}": b for n, b in builds.items()})
+            took = latency.milliseconds(plane, peers, ours)
             rows = ([name, f"{ms:.2f} ms", f"{ms - bare:.2f} ms"] for name, (ms, bare) in took.items())
             table(["Set-up", "One apply", "Added"], rows)
     if "scaling" in parts:
@@ -82,14 +65,13 @@ def main() -> None:
         table(["Reviews in the corpus", "Median function calls", "Mean"], [row])
     with tempfile.TemporaryDirectory() as name:
         directory, sizes = Path(name), {}
-        sources = {"compiled": compiled.tree(), "pure": REPOSITORY} if _OF_BUILDS & set(parts) else {}
         if {"cpu", "latency", "scaling"} & set(parts):
-            speed(directory, parts, sources)
-        for build, source in sources.items() if "memory" in parts else ():
-            with ControlPlane(directory / f"memory-{build}") as plane:
+            speed(directory, parts)
+        if "memory" in parts:
+            with ControlPlane(directory / "memory") as plane:
                 crds.install(plane.api, crds.stand_ins())
-                measured = memory.mebibytes(plane, source).items()
-                sizes |= {f"A {build} replica, {state}": size for state, size in measured}
+                measured = memory.mebibytes(plane).items()
+                sizes |= {f"A replica, {state}": size for state, size in measured}
         if "fights" in parts:
             with ControlPlane(directory / "fights") as plane:
                 sizes[f"`fieldkeeper fights` over {fights.OBJECTS:,} Deployments, at its peak"] = fights.peak(

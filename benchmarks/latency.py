@@ -22,7 +22,7 @@ API_SERVER_FLAGS = (
 )
 NONE, POLICY = "no webhook", "a MutatingAdmissionPolicy, with a patch of two operations"
 EMPTY, OPA = "an empty webhook, returning the very same patch", "OPA, returning the very same patch"
-UNAFFECTED = "a write that no rule affects"
+OURS, UNAFFECTED = "fieldkeeper", "a write that no rule affects"
 
 
 def _admission_policy(plane: ControlPlane, namespace: str) -> None:
@@ -40,21 +40,19 @@ def _admission_policy(plane: ControlPlane, namespace: str) -> None:
     plane.api.create(binding | {"spec": {"policyName": "fixed"}})
 
 
-def milliseconds(
-    plane: ControlPlane, peers: Peers, builds: dict[str, Peer]
-) -> dict[str, tuple[float, float]]:
+def milliseconds(plane: ControlPlane, peers: Peers, ours: Peer) -> dict[str, tuple[float, float]]:
     """Return each set-up's time, and that of the same write with no webhook.
 
     One client takes the set-ups in a random order, so that each meets the same noise. Each webhook is behind
     fieldkeeper's match condition.
     """
-    names = (NONE, POLICY, EMPTY, OPA, *builds)
+    names = (NONE, POLICY, EMPTY, OPA, OURS)
     places = {name: Namespace(plane, f"latency-{number}") for number, name in enumerate(names)}
     _admission_policy(plane, places[POLICY].name)
     condition = traffic.plan(default_policy(), [])[0].condition
-    recorder, ours = peers.empty(), next(iter(builds.values()))
+    recorder = peers.empty()
     for name in names[2:]:
-        builds.get(name, ours).register(plane, places[name].name, places[name].name, condition)
+        ours.register(plane, places[name].name, places[name].name, condition)
     for name in (EMPTY, OPA):
         recorder.register(plane, f"a-{places[name].name}", places[name].name)
     probe = samples.service(places[OPA], "probe")
@@ -76,7 +74,7 @@ def milliseconds(
     for name in names:
         wanted = "wiki" if name == NONE else "wiki-primary"
         wait_for(lambda n=name, w=wanted: samples.apply(*writes[n])["spec"]["selector"]["app"] == w, name)
-    plain = {UNAFFECTED: places[names[-1]], "plain": places[NONE]}
+    plain = {UNAFFECTED: places[OURS], "plain": places[NONE]}
     writes |= {name: (place, samples.service(place, "plain")) for name, place in plain.items()}
 
     times: dict[str, list[float]] = {name: [] for name in writes}

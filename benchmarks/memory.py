@@ -4,7 +4,6 @@ import io
 import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import redirect_stdout
-from pathlib import Path
 
 from benchmarks import samples
 from tests.testbed.api import reference
@@ -17,7 +16,7 @@ from tests.testbed.usage import memory_mib
 WATCHED = 10_000
 
 
-def mebibytes(plane: ControlPlane, source: Path) -> dict[str, float]:
+def mebibytes(plane: ControlPlane) -> dict[str, float]:
     tenant = Namespace(plane)
 
     def create_autoscaler(number: int) -> None:
@@ -27,7 +26,6 @@ def mebibytes(plane: ControlPlane, source: Path) -> dict[str, float]:
 
     # An installation prints its replicas' logs at its end, which would spoil the tables.
     with redirect_stdout(io.StringIO()), Installation(plane) as release:
-        release.source = source
         release.install({"replicaCount": 1})
         release.wait_until_called()
         manifest = samples.start_canary(tenant)

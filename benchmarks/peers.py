@@ -79,12 +79,12 @@ class Peers(ExitStack):
         self._directory, self._certificate = directory, Certificate(directory)
         self._pair = [self._certificate.cert, self._certificate.key]
 
-    def fieldkeeper(self, kubeconfig: Path, source: Path = REPOSITORY) -> Peer:
+    def fieldkeeper(self, kubeconfig: Path) -> Peer:
         """With the default presets, and with logs, metrics, watches and Events on."""
         port = free_port()
         command = [sys.executable, "-m", "webhook", "serve", "--port", port, "--metrics-port", free_port()]
         command += ["--tls-cert", self._pair[0], "--tls-key", self._pair[1], "--kubeconfig", kubeconfig]
-        return self._start(command, port, "/mutate", "/readyz", source)
+        return self._start(command, port, "/mutate", "/readyz")
 
     def empty(self, patch: str = "") -> Peer:
         """`patch` is in base64."""
@@ -104,10 +104,8 @@ class Peers(ExitStack):
         command += [f"--addr=127.0.0.1:{port}", "--tls-cert-file", self._pair[0], "--tls-private-key-file"]
         return self._start([*command, self._pair[1], rule], port, "/", "/health")
 
-    def _start(
-        self, command: list[object], port: int, route: str, probe: str, cwd: Path = REPOSITORY
-    ) -> Peer:
-        process = Process(command, self._directory / f"{port}.log", cwd=cwd)
+    def _start(self, command: list[object], port: int, route: str, probe: str) -> Peer:
+        process = Process(command, self._directory / f"{port}.log", cwd=REPOSITORY)
         self.callback(process.kill)
         trust = self._certificate.trust()
         with httpx.Client(base_url=f"https://127.0.0.1:{port}", verify=trust, trust_env=False) as http:

@@ -7,7 +7,7 @@ import yaml
 
 from tests.testbed import REPOSITORY
 from webhook.policy import default_policy, preset_names, preset_text
-from webhook.policy._resources import known
+from webhook.policy.resources import known
 from webhook.policy.schema import PolicyForm
 
 CHART = REPOSITORY / "charts" / "fieldkeeper"

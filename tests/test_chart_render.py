@@ -21,7 +21,7 @@ from tests.testbed.installation import CHART
 from webhook import metrics
 from webhook.core.policy import Exists
 from webhook.policy import parse_policy, preset_names
-from webhook.server._trials import _NEVER_TRIED
+from webhook.server.trials import NEVER_TRIED
 
 SET_UPS = sorted((REPOSITORY / "certs").glob("*.yaml"))
 ON = {"enabled": True}
@@ -146,7 +146,7 @@ def test_verifying_may_update_what_a_preset_keeps(preset: str) -> None:
     """If this fails, correct preset-resources.yaml in the chart."""
     rules = parse_policy(f"{{apiVersion: fieldkeeper.io/v1, kind: Policy, presets: [{preset}]}}").rules
     named = {name for rule in rules if rule.action == "keep" for name in rule.resources.patterns}
-    wanted = {name for name in named if "*" not in name and not _NEVER_TRIED.fullmatch(name)}
+    wanted = {name for name in named if "*" not in name and not NEVER_TRIED.fullmatch(name)}
     assert tried({"policy": {"presets": [{"name": preset}]}}) == wanted
 
 

@@ -1,7 +1,9 @@
 """Each limit, tried on a server process whose memory and processor time are capped."""
 
+import base64
+import os
+import re
 import resource
-import select
 import socket
 import sys
 import time
@@ -10,6 +12,7 @@ from contextlib import ExitStack, suppress
 from urllib.parse import urlsplit
 
 import httpx
+import jsonpatch
 import orjson
 import pytest
 
@@ -27,12 +30,13 @@ from tests.testbed.large_reviews import (
     post,
 )
 from tests.testbed.processes import Process, free_port, wait_for
+from tests.testbed.reviews import request, review
 from tests.testbed.usage import memory_mib
 from tests.testbed.webhooks import Webhook
 from webhook.core.bounds import MAX_DEPTH
 from webhook.server.bodies import MAX_BODY_BYTES
-from webhook.server.exposition import MAX_SCRAPES
-from webhook.server.listener import MAX_CONNECTIONS
+from webhook.server.connection import MAX_CONNECTIONS
+from webhook.server.run import MAX_OPEN_FILES
 
 
 @pytest.fixture(scope="module")
@@ -59,7 +63,7 @@ def survives(request):
         server = request.getfixturevalue("server")
         assert is_held(post(server, SMALL))
         assert memory_mib(server.process.child.pid, "VmHWM") < CHART_LIMIT_MIB
-        assert "Exception in" not in server.process.output()
+        assert not re.search("Exception|Traceback", server.process.output())
 
 
 def assert_refused(response, status, cause):
@@ -69,9 +73,7 @@ def assert_refused(response, status, cause):
 
 def assert_passed(server, response, uid, cause):
     assert response.json()["response"] == {"uid": uid, "allowed": True}
-    assert (
-        cause in wait_for(lambda: [str(line) for line in server.logs() if line.get("uid") == uid], "a log")[0]
-    )
+    assert cause in str(server.logged(lambda line: line.get("uid") == uid))
 
 
 def connect(server, tls=True):
@@ -151,6 +153,22 @@ def test_small_reviews_overtake_several_huge_ones(server):
         assert all(is_held(answer.result()) for answer in answers)
 
 
+def test_large_reviews_that_end_in_an_error_do_not_pile_up(server):
+    body = change(b"{}", b'{"x":"%s"}' % (b"x" * 15 * MIB), "odd").replace(b"UPDATE", b"MOVE")
+    for _ in range(20):
+        assert_passed(server, post(server, body), "odd", "read_request")
+
+
+def test_a_huge_value_is_put_back(server):
+    """The patch has all of it, and so has the check of the patch."""
+    huge = b'{"whole":[%s]}' % b",".join([b'{"":' * 100 + b"0" + b"}" * 100] * 9_800)
+    body = change(b"{}", huge)
+    asked, hold = orjson.loads(body)["request"], post(server, body).json()["response"]["patch"]
+    stored = jsonpatch.apply_patch(asked["object"], base64.b64decode(hold), in_place=True)
+    response = post(server, review(request(stored, asked["oldObject"], "ci", "helm"))).json()["response"]
+    assert huge[9:-1] in base64.b64decode(response["patch"])
+
+
 def test_large_bodies_past_the_buffers_are_refused_and_small_ones_are_not(server):
     large = SMALL.ljust(7 * MIB)
 
@@ -170,6 +188,19 @@ def test_large_bodies_past_the_buffers_are_refused_and_small_ones_are_not(server
     wait_for(lambda: post(server, large).is_success, "the buffers to be free")
 
 
+def test_clients_that_do_not_take_their_answers_keep_their_share_and_are_cut_off(server):
+    """The answer quotes the uid, so it is as large as the body."""
+    body, large = change(b"{}", b"{}", "x" * 15 * MIB), SMALL.ljust(7 * MIB)
+    with ExitStack() as stack:
+        for _ in range(3):
+            unread = stack.enter_context(connect(server))
+            unread.sendall(head(len(body)) + body)
+            assert unread.recv(12) == b"HTTP/1.1 200"
+        assert_refused(post(server, large), 503, "too many large reviews")
+        assert is_held(post(server, SMALL))
+        wait_for(lambda: post(server, large).is_success, "the buffers to be free", PATIENCE)
+
+
 def test_endless_headers_and_pipelines_are_refused(server):
     with connect(server) as connection:
         connection.sendall(b"POST /mutate HTTP/1.1\r\nx: ".ljust(64 * 1024 + 1, b"a"))
@@ -184,33 +215,42 @@ def test_idle_clients_cannot_lock_the_api_server_out(server):
         pooled = stack.enter_context(connect(server))
         pooled.sendall(head(len(SMALL)) + SMALL)
         assert pooled.recv(65536).startswith(b"HTTP/1.1 200")
-        idle = [stack.enter_context(connect(server, tls=n == 0)) for n in range(MAX_CONNECTIONS + 20)]
+        idle = [stack.enter_context(connect(server)) for _ in range(MAX_CONNECTIONS + 20)]
         assert is_held(post(server, SMALL))
         assert [until_closed(connection) for connection in idle[:20]] == [b""] * 20
-        assert any("least used" in line.get("cause", "") for line in server.logs())
+        server.logged(lambda line: "least used" in line.get("cause", ""))
         pooled.sendall(b"GET /healthz HTTP/1.1\r\nhost: a\r\nconnection: close\r\n\r\n")
         assert until_closed(pooled).endswith(b"ok")
+
+
+def test_connections_with_no_handshake_cannot_fill_the_memory(server):
+    files, pid = resource.getrlimit(resource.RLIMIT_NOFILE), server.process.child.pid
+    resource.setrlimit(resource.RLIMIT_NOFILE, (max(files[0], 2 * MAX_OPEN_FILES), files[1]))
+    with ExitStack() as stack:
+        pooled = stack.enter_context(connect(server))
+        for _ in range(MAX_OPEN_FILES):
+            last = stack.enter_context(connect(server, tls=False))
+        assert until_closed(last) == b""
+        pooled.sendall(head(len(SMALL)) + SMALL)
+        assert pooled.recv(65536).startswith(b"HTTP/1.1 200")
+    wait_for(lambda: len(os.listdir(f"/proc/{pid}/fd")) < MAX_CONNECTIONS, "the connections to be closed")
 
 
 def test_slow_clients_are_cut_off_and_an_idle_one_is_not(server, metrics_port):
     with ExitStack() as stack:
         pooled, silent, in_head, in_body = (stack.enter_context(connect(server)) for _ in range(4))
-        no_handshake = stack.enter_context(connect(server, tls=False))
-        metrics = ("127.0.0.1", metrics_port)
-        scrapes = [
-            stack.enter_context(socket.create_connection(metrics, PATIENCE)) for _ in range(MAX_SCRAPES + 1)
-        ]
-        assert until_closed(scrapes.pop()) == b""
-        assert not select.select(scrapes, [], [], 0)[0]
+        scrape = stack.enter_context(socket.create_connection(("127.0.0.1", metrics_port), PATIENCE))
         pooled.sendall(head(len(SMALL)) + SMALL)
         in_head.sendall(b"POST /mutate HTTP/1.1\r\nx: ")
         in_body.sendall(head(1000))
-        for _ in range(8):
+        for _ in range(6):
             time.sleep(1)
+            assert is_held(post(server, SMALL))
             in_head.sendall(b" "), in_body.sendall(b" ")
         for connection in (in_head, in_body):
             assert b"the client took more than 10 s" in until_closed(connection)
-        assert {until_closed(connection) for connection in (no_handshake, *scrapes)} == {b""}
+        assert until_closed(scrape) == b""
+        assert is_held(post(server, SMALL))
         # An API server keeps a connection that it dialled and then did not need.
         for connection, answers in ((pooled, 2), (silent, 1)):
             connection.sendall(b"GET /healthz HTTP/1.1\r\nhost: a\r\nconnection: close\r\n\r\n")

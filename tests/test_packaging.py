@@ -16,6 +16,7 @@ from tests.testbed import REPOSITORY
 from tests.testbed.certificates import Certificate
 from tests.testbed.control_plane import answers
 from tests.testbed.processes import Process, free_port
+from webhook import __version__
 
 
 def run(*command: object, cwd: Path) -> str:
@@ -86,7 +87,7 @@ def review_of_flaggers_write() -> dict[str, object]:
 def test_installed_command_serves(package, source: Path, tmp_path: Path) -> None:
     command = install(package(source), tmp_path / "environment")
     shutil.rmtree(source)
-    assert run(command, "--version", cwd=tmp_path).endswith(" (pure build)\n")
+    assert run(command, "--version", cwd=tmp_path) == f"fieldkeeper {__version__}\n"
     certificate, port = Certificate(tmp_path), free_port()
     flags = ["--port", port, "--tls-cert", certificate.cert, "--tls-key", certificate.key]
     server = Process(

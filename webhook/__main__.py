@@ -14,21 +14,14 @@ def _spare_memory() -> None:
 
 def main() -> None:
     _spare_memory()
-    # The server has its own flags, so that the command-line library stays out of its memory.
-    if sys.argv[1:2] == ["serve"]:
-        from webhook.server.options import parse
-
-        options = parse(sys.argv[2:])
-        from webhook.server.run import serve
-
-        sys.exit(serve(options))
     # A short command would spend a third of its time looking for garbage among its modules.
     gc.disable()
-    from webhook.cli.app import run
+    from webhook.cli.app import load, run
 
+    app = load(*sys.argv[1:2])
     gc.freeze()
     gc.enable()
-    sys.exit(run(sys.argv[1:]))
+    sys.exit(run(app, sys.argv[1:]))
 
 
 if __name__ == "__main__":

@@ -1,59 +1,52 @@
-"""Structured logs: one JSON object per line on standard error. Messages are constant; the rest is fields."""
+"""Structured logs: one JSON object per line on standard error. Messages are constant; the rest is fields.
+
+Nothing is written until `configure`, since the commands report in their own words.
+"""
 
 import atexit
 import logging
+import os
 import time
 import traceback
-from functools import lru_cache
+from logging.handlers import QueueHandler, QueueListener
+from queue import Full, Queue
+from typing import Any, Literal
 
 import orjson
 
-from webhook._outlet import Outlet
+from webhook import metrics
 
-LEVELS = {"debug": logging.DEBUG, "info": logging.INFO, "warning": logging.WARNING, "error": logging.ERROR}
+Level = Literal["debug", "info", "warning", "error"]
 
-_threshold = logging.INFO
+MAX_BACKLOG_BYTES = 4 * 1024 * 1024
+_PATIENCE_SECONDS = 2
+"""How long an exit waits for standard error to take the backlog."""
+_LEVELS = {"debug": logging.DEBUG, "info": logging.INFO, "warning": logging.WARNING, "error": logging.ERROR}
+
+_logger = logging.getLogger("fieldkeeper")
+_logger.addHandler(logging.NullHandler())
 
 
-def configure(level: str) -> None:
+def configure(level: Level) -> None:
     """Set the level, and bring the libraries' warnings into the same format."""
-    global _threshold
-    _threshold = LEVELS[level]
-    logging.basicConfig(handlers=[_Bridge()], level=max(_threshold, logging.WARNING), force=True)
+    _logger.setLevel(_LEVELS[level])
+    logging.basicConfig(handlers=[_Handler(_backlog)], level=max(_LEVELS[level], logging.WARNING), force=True)
     logging.captureWarnings(True)
+    _Writer(_backlog).start()
+    atexit.register(flush)
 
 
-def silence() -> None:
-    """For a command that reports in its own words."""
-    global _threshold
-    _threshold = logging.CRITICAL
+def enabled(level: Level) -> bool:
+    return _logger.isEnabledFor(_LEVELS[level])
 
 
-def enabled(level: str) -> bool:
-    return LEVELS[level] >= _threshold
+def log(level: Level, message: str, **fields: object) -> None:
+    _logger.log(_LEVELS[level], message, extra={"fields": fields})
 
 
-def log(level: str, message: str, **fields: object) -> None:
-    """Write directly: the logging module would cost about as much as a whole merge."""
-    if LEVELS[level] >= _threshold:
-        _outlet.write(_line(level, message, fields))
-
-
-def _line(level: str, message: str, fields: dict[str, object]) -> bytes:
-    now = time.time()
-    stamp = f"{_second(int(now))}.{int(now % 1 * 1000):03d}Z"
-    line = {"time": stamp, "level": level, "message": message, **fields}
-    return orjson.dumps(line, default=str, option=orjson.OPT_APPEND_NEWLINE)
-
-
-_outlet = Outlet(2, lambda count: _line("error", "log lines were dropped", {"count": count}))
-_flush = _outlet.flush
-atexit.register(_flush)
-
-
-@lru_cache(maxsize=1)
-def _second(epoch: int) -> str:
-    return time.strftime("%Y-%m-%dT%H:%M:%S", time.gmtime(epoch))
+def flush() -> None:
+    with _backlog.all_tasks_done:
+        _backlog.all_tasks_done.wait_for(lambda: not _backlog.unfinished_tasks, _PATIENCE_SECONDS)
 
 
 def trace(error: BaseException) -> list[str]:
@@ -62,9 +55,67 @@ def trace(error: BaseException) -> list[str]:
     return [f"{frame.filename.rpartition('/')[2]}:{frame.lineno} {frame.name}" for frame in frames]
 
 
-class _Bridge(logging.Handler):
-    def emit(self, record: logging.LogRecord) -> None:
-        level = "error" if record.levelno >= logging.ERROR else "warning"
+def _line(level: str, message: str, fields: dict[str, object]) -> bytes:
+    now = time.time()
+    stamp = f"{time.strftime('%Y-%m-%dT%H:%M:%S', time.gmtime(now))}.{int(now % 1 * 1000):03d}Z"
+    line = {"time": stamp, "level": level, "message": message, **fields}
+    return orjson.dumps(line, default=str, option=orjson.OPT_APPEND_NEWLINE)
+
+
+class _Backlog(Queue[bytes]):
+    """Its size is in bytes, since a request can make a line as long as it likes."""
+
+    size = dropped = 0
+
+    def _qsize(self) -> int:
+        return self.size
+
+    def _put(self, item: bytes) -> None:
+        super()._put(item)
+        self.size += len(item)
+
+    def _get(self) -> bytes:
+        item = super()._get()
+        self.size -= len(item)
+        return item
+
+
+_backlog = _Backlog(MAX_BACKLOG_BYTES)
+
+
+class _Handler(QueueHandler):
+    """Never waits: a log that is not read must not stop the reviews."""
+
+    def prepare(self, record: logging.LogRecord) -> bytes:
+        if record.name == _logger.name:
+            return _line(record.levelname.lower(), record.msg, vars(record)["fields"])
         error = record.exc_info[1] if record.exc_info else None
-        details = {"error": type(error).__name__, "trace": trace(error)} if error else {}
-        log(level, "library message", logger=record.name, text=record.getMessage().strip(), **details)
+        fields: dict[str, object] = {"logger": record.name, "text": record.getMessage().strip()}
+        fields |= {"error": type(error).__name__, "trace": trace(error)} if error else {}
+        return _line("error" if record.levelno >= logging.ERROR else "warning", "library message", fields)
+
+    def enqueue(self, record: logging.LogRecord) -> None:
+        try:
+            super().enqueue(record)
+        except Full:
+            metrics.LOG_LINES_DROPPED.inc()
+            with _backlog.mutex:
+                _backlog.dropped += 1
+
+
+class _Writer(QueueListener):
+    """Has no StreamHandler, whose lock an exit would wait for while standard error is full."""
+
+    def handle(self, record: Any) -> None:
+        self._write(record)
+        if _backlog.dropped and _backlog.empty():
+            with _backlog.mutex:
+                count, _backlog.dropped = _backlog.dropped, 0
+            self._write(_line("error", "log lines were dropped", {"count": count}))
+
+    def _write(self, line: bytes) -> None:
+        try:
+            while line:
+                line = line[os.write(2, line) :]
+        except OSError:
+            metrics.LOG_LINES_DROPPED.inc()

@@ -14,7 +14,7 @@ from webhook.background import Expected
 from webhook.core.identity import LAST_APPLIED
 from webhook.core.values import Json
 
-_MAX_NODES = 2_000_000
+MAX_NODES = 2_000_000
 """After aliases are expanded. The largest object that an API server stores has far fewer."""
 
 _WORDS: dict[str, Json] = {
@@ -33,19 +33,19 @@ class _Loader(yaml.BaseLoader):
         return _PLAIN if kind is yaml.ScalarNode and implicit[0] else "tag:yaml.org,2002:str"
 
 
-def documents(text: str | bytes, source: str, _unique_keys: bool = False) -> list[Json]:
+def documents(text: str | bytes, source: str, unique_keys: bool = False) -> list[Json]:
     """Return the non-empty documents of YAML or JSON. Scalars follow Go's YAML library, not PyYAML.
 
-    Of a repeated key the last value counts, as for kubectl, unless `_unique_keys` refuses it.
+    Of a repeated key the last value counts, as for kubectl, unless `unique_keys` refuses it.
     """
     if text.lstrip()[:1] in ("{", b"{"):
         try:
-            return [json.loads(text, object_pairs_hook=partial(_unique, source) if _unique_keys else None)]
+            return [json.loads(text, object_pairs_hook=partial(_unique, source) if unique_keys else None)]
         except (ValueError, RecursionError):
             pass  # It may be YAML in flow style.
-    budget = iter(range(_MAX_NODES))
+    budget = iter(range(MAX_NODES))
     try:
-        found = [_read(node, budget, _unique_keys) for node in yaml.compose_all(text, _Loader)]
+        found = [_read(node, budget, unique_keys) for node in yaml.compose_all(text, _Loader)]
     except yaml.MarkedYAMLError as error:
         line = f" line {error.problem_mark.line + 1}:" if error.problem_mark else ""
         pasted = "\xa0".encode() in (text.encode() if isinstance(text, str) else text)

@@ -28,7 +28,7 @@ UNKNOWN = Counter(
 )
 ERRORS = Counter("fieldkeeper_errors", "Errors, none of which refuses a write.", ["kind"])
 EVENTS_DROPPED = Counter("fieldkeeper_events_dropped", "Events left out by the rate limit.")
-_LOG_LINES_DROPPED = Counter("fieldkeeper_log_lines_dropped", "Log lines that standard error did not take.")
+LOG_LINES_DROPPED = Counter("fieldkeeper_log_lines_dropped", "Log lines that standard error did not take.")
 POLICY_STATE = Gauge("fieldkeeper_policy_state", "1 for the state that the policy is in.", ["state"])
 CERTIFICATE_EXPIRY = Gauge(
     "fieldkeeper_certificate_expiry_timestamp_seconds", "When a certificate in use expires.", ["certificate"]
@@ -41,10 +41,10 @@ WATCH_UP = Gauge(
     "1 while a watch is synced and connected, or knows that its resource is gone.",
     ["resource"],
 )
-_REACHABLE = Gauge(
+REACHABLE = Gauge(
     "fieldkeeper_reachable", "1 if the API server called the webhook for the last probe.", ["entry"]
 )
-_UNKNOWN_USERS = Counter(
+UNKNOWN_USERS = Counter(
     "fieldkeeper_unknown_user_writes",
     "Writes with a controller's field manager by an unknown user.",
     ["writer"],

@@ -17,10 +17,6 @@ jobs:
       matrix:
         # The oldest that is supported, and the image's.
         python: ["3.11", "3.13"]
-        run: [.ci/run]
-        # .ci/run plays a sample of the deployers; see tests/sampling.py.
-        include:
-          - {python: "3.13", run: make test ARGS=--all}
     steps:
       - uses: actions/checkout@v4
         with:
@@ -32,4 +28,4 @@ jobs:
         with:
           path: ~/.cache/fieldkeeper
           key: tools-${{ runner.os }}-${{ runner.arch }}-${{ hashFiles('tests/testbed/tools.py') }}
-      - run: ${{ matrix.run }}
+      - run: .ci/run

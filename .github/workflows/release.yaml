@@ -1,4 +1,4 @@
-# On a tag such as v0.1.0: publishes the image and the chart, and signs both with the workflow's identity.
+# On a tag vVERSION: publishes the image and the chart, and signs both with the workflow's identity.
 #
 # Set the repository variable REPOSITORY to a registry and a path in it, such as registry.example.com/platform.
 # For a registry other than GitHub's own, also set the secrets REGISTRY_USER and REGISTRY_PASSWORD.
@@ -22,8 +22,7 @@ jobs:
   publish:
     needs: test
     runs-on: ubuntu-latest
-    # The compiler runs under emulation for arm64.
-    timeout-minutes: 120
+    timeout-minutes: 30
     permissions:
       contents: read
       packages: write

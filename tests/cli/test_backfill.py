@@ -163,7 +163,7 @@ def test_a_damaged_release(content):
 
 
 def test_aliases_cannot_expand_without_bound(monkeypatch):
-    monkeypatch.setattr(manifests, "_MAX_NODES", 10_000)
+    monkeypatch.setattr(manifests, "MAX_NODES", 10_000)
     bomb = "a0: &a0 x\n" + "".join(f"a{n + 1}: &a{n + 1} [*a{n}, *a{n}, *a{n}]\n" for n in range(40))
     for text in (bomb, "&a [*a]"):
         with pytest.raises(Expected, match="aliases"):

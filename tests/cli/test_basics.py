@@ -143,6 +143,8 @@ def test_completion_for_kubectl(monkeypatch, capsys, words, expected):
 
 
 def test_the_server_loads_no_library_that_it_does_not_need():
-    code = "import sys, webhook.__main__ as m; m._spare_memory(); import webhook.server.run; "
-    code += "print({'typer', 'rich', 'requests', 'oauthlib', 'websocket'} & set(sys.modules))"
-    assert subprocess.check_output([sys.executable, "-c", code], cwd=REPOSITORY, text=True).strip() == "set()"
+    command = [sys.executable, "-X", "importtime", "-m", "webhook", "serve", "--policy=/"]
+    log = subprocess.run(command, cwd=REPOSITORY, capture_output=True, text=True).stderr
+    imported = {line.rpartition(" ")[2] for line in log.splitlines()}
+    assert "cannot start" in log and "fastapi" in imported
+    assert not imported & {"rich", "requests", "oauthlib", "websocket"}

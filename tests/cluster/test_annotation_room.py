@@ -32,6 +32,6 @@ def test_a_hold_is_made_or_carried_only_if_it_fits(namespace, webhooks):
     assert flux.deploy(config_map(0)).after["data"] == {"size": "1"}
     written = tuner.write(target, {"data": {"size": "9"}}).after
     assert HELD not in annotations(written) and written["data"] == {"size": "9"}
-    assert any("room" in str(line) and line["level"] == "warning" for line in namespace.webhook.logs())
+    namespace.webhook.logged(lambda line: "room" in str(line) and line["level"] == "warning")
     with pytest.raises(ApiError, match="262144"):
         flux.deploy(config_map(-1))

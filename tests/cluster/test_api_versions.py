@@ -77,7 +77,6 @@ def twins(plane, namespace, webhooks):
         yield bare, namespace
 
 
-@pytest.mark.matrix
 @pytest.mark.parametrize("how", ["patch", "apply"])
 @pytest.mark.parametrize("deployer", ["flux", "helm-controller", "kubectl", "kapp"])
 def test_nothing_stays_behind_when_git_moves_on(twins, deployer, how):
@@ -142,7 +141,6 @@ def test_only_what_the_write_took_moves(twins):
         assert entries["operator", f"{gadget.group}/{OLD}"]["fieldsV1"] == {"f:spec": {"f:unruled": {}}}
 
 
-@pytest.mark.matrix
 @pytest.mark.parametrize("how", ["patch", "apply"])
 @pytest.mark.parametrize("deployer", ["flux", "helm-controller", "kubectl"])
 @pytest.mark.parametrize(("gits", "controllers"), [(OLD, NEW), (NEW, OLD)])

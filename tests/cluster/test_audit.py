@@ -11,7 +11,7 @@ from tests.testbed.kubelet import sample_sum
 from tests.testbed.namespace import Namespace
 from tests.testbed.player import ClusterPlay
 from tests.testbed.processes import free_port, wait_for
-from webhook.offline._stage import Refused
+from webhook.offline.stage import Refused
 
 NAMES = sorted(path.stem for path in CASES.glob("*.yaml"))
 
@@ -40,7 +40,6 @@ def named_fields(scenario, deployer, plane, webhooks, mode):
     return set(re.findall(rf"fieldkeeper: {verb} (.+?) against .*?\(rule ([\w/-]+)", "\n".join(warnings)))
 
 
-@pytest.mark.matrix
 @pytest.mark.parametrize("name", NAMES or [pytest.param("", marks=pytest.mark.skip("there is no ../shared"))])
 def test_on_the_shared_cases(name, upstream_plane, webhooks):
     install_kind(upstream_plane.api, name)

@@ -55,10 +55,10 @@ def assert_conflict(arena):
 
 def force(arena):
     """One `helm upgrade --force-conflicts`."""
-    flags = arena.deployer._flags
-    arena.deployer._flags = [*flags, "--force-conflicts"]
+    flags = arena.deployer.flags
+    arena.deployer.flags = [*flags, "--force-conflicts"]
     arena.deploy()
-    arena.deployer._flags = flags
+    arena.deployer.flags = flags
 
 
 @pytest.mark.parametrize("deployer", ["helm-ssa", "kubectl-ssa"])

@@ -13,10 +13,10 @@ from tests.testbed.documents import Object, annotations, load_yaml, merged
 from tests.testbed.namespace import Namespace
 from tests.testbed.reviews import request
 from webhook.admission.review import read_request
-from webhook.core import _observe
-from webhook.core._observe._coupled_fields import COUPLINGS
-from webhook.core._observe.couplings import tied
+from webhook.core import observe
 from webhook.core.merge import decide
+from webhook.core.observe.coupled_fields import COUPLINGS
+from webhook.core.observe.couplings import tied
 from webhook.policy import load_policy
 
 APP = {"name": "app", "image": "a"}
@@ -155,7 +155,7 @@ def test_the_write_lands_as_with_no_webhook(served, policy, merge, monkeypatch):
         ties.update(tie.partition(" ")[0] for case in tied(write, cases) for tie in case.ties)
         return cases
 
-    monkeypatch.setattr(_observe, "tied", untied)
+    monkeypatch.setattr(observe, "tied", untied)
     asked = read_request(
         request(stored, expected, *WRITERS["deployer"], merge.resource) | {"name": merge.name}
     )

@@ -11,9 +11,9 @@ from tests.testbed.api import reference
 from tests.testbed.control_plane import ControlPlane
 from tests.testbed.documents import Object
 from tests.testbed.processes import wait_for
-from webhook.cluster._presence import Gone, Presence
 from webhook.cluster.client import ApiError, Client
 from webhook.cluster.live import LiveWorld
+from webhook.cluster.presence import Gone, Presence
 from webhook.cluster.relations import Relations
 from webhook.core.paths import parse
 from webhook.core.policy import Exists

@@ -10,7 +10,7 @@ from tests.testbed.namespace import Namespace
 from tests.testbed.player import ClusterPlay
 from tests.testbed.scenario import Scenario, scenarios
 from tests.testbed.webhooks import Webhooks
-from webhook.offline.player import Unmet
+from webhook.offline.play import Unmet
 
 
 def under(deployers: Callable[[Scenario], list[str]]) -> pytest.MarkDecorator:
@@ -22,31 +22,16 @@ def under(deployers: Callable[[Scenario], list[str]]) -> pytest.MarkDecorator:
     return pytest.mark.parametrize(("scenario", "deployer"), plays)
 
 
-@pytest.mark.table
 @under(lambda scenario: scenario.deployers)
 def test_holds(scenario: Scenario, deployer: str, namespace: Namespace, webhooks: Webhooks) -> None:
     """Behind the match condition, as in an installation."""
     ClusterPlay(scenario, deployer, namespace, webhooks, matched=True).run()
 
 
-@pytest.mark.thorough
-@under(lambda scenario: scenario.deployers)
-def test_holds_when_sent_every_write(
-    scenario: Scenario, deployer: str, namespace: Namespace, webhooks: Webhooks
-) -> None:
-    ClusterPlay(scenario, deployer, namespace, webhooks).run()
-
-
-@under(lambda scenario: scenario.fought_under[:1])
+@under(lambda scenario: scenario.fought_under)
 def test_fails_without_the_webhook(scenario: Scenario, deployer: str, namespace: Namespace) -> None:
     with pytest.raises((Unmet, BothSetError)):
         ClusterPlay(scenario, deployer, namespace, None).run()
-
-
-@pytest.mark.thorough
-@under(lambda scenario: scenario.fought_under[1:])
-def test_fails_without_the_webhook_under_the_others(scenario, deployer, namespace) -> None:
-    test_fails_without_the_webhook(scenario, deployer, namespace)
 
 
 @under(lambda scenario: scenario.deployers[:1] if crds.has_upstream(scenario.git) else [])

@@ -6,7 +6,7 @@ from tests.testbed.cases import CASES, applier_of, install_kind, scenario_for
 from tests.testbed.namespace import Namespace
 from tests.testbed.player import ClusterPlay
 from tests.testbed.webhooks import Webhooks
-from webhook.offline.player import Unmet
+from webhook.offline.play import Unmet
 
 DEPLOYERS = ["flux", "argocd", "helm", "helm-ssa", "kapp"]
 NAMES = sorted(path.stem for path in CASES.glob("*.yaml"))
@@ -31,7 +31,6 @@ def play(name: str, deployer: str, namespace: Namespace, webhooks: Webhooks | No
     ClusterPlay(scenario_for(name, deployer, annotated), deployer, namespace, webhooks).run()
 
 
-@pytest.mark.table
 @pytest.mark.parametrize(("name", "deployer"), PLAYS)
 def test_holds(name: str, deployer: str, upstream_namespace: Namespace, webhooks: Webhooks) -> None:
     play(name, deployer, upstream_namespace, webhooks)

@@ -35,9 +35,8 @@ def test_a_known_history(bed: Bed, name: str) -> None:
     assert result.history.steps == KNOWN[name].steps
 
 
-@pytest.mark.parametrize("seeds", [range(4), pytest.param(range(4, 8), marks=pytest.mark.thorough)])
-def test_random_histories(bed: Bed, seeds: range) -> None:
-    results = [play(bed, draw(seed)) for seed in seeds]
+def test_random_histories(bed: Bed) -> None:
+    results = [play(bed, draw(seed)) for seed in range(8)]
     assert [str(result) for result in results if result.fault] == []
     fights, ended = (sum(result.counts[name] for result in results) for name in (FIGHTS, ENDED))
     assert ended > fights / 2 > 0

@@ -64,7 +64,6 @@ def test_with_no_webhook_every_apply_wakes_ack(namespace):
         ack.reconcile(arena.address)
 
 
-@pytest.mark.matrix
 @pytest.mark.parametrize("explicit", [False, True], ids=["no-namespace", "own-namespace"])
 @pytest.mark.parametrize(
     ("preset", "kind", "top_level", "deployer"),

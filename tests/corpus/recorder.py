@@ -3,19 +3,20 @@
 import json
 import os
 from functools import partialmethod
+from importlib import import_module
 from pathlib import Path
 
 import webhook.admission.review
 import webhook.policy
-from tests.corpus.reviews import DIRECTORY, exists_question, identifiers_question, insight_question
+from tests.corpus.reviews import DIRECTORY, exists_question, identifiers_question, other_question
 from webhook.__main__ import main
-from webhook.core._insight import Insight, Sighting, insight
+from webhook.core.world import Sighting, World
 
 _CURRENT_TEST = "FIELDKEEPER_TEST_CURRENT"
 """Names a file, since a server outlives the test that started it."""
 
 
-class _ListeningWorld(Insight):
+class _ListeningWorld(World):
     def __init__(self, world):
         self._world, self.answers = world, {}
 
@@ -27,18 +28,18 @@ class _ListeningWorld(Insight):
         self.answers[identifiers_question(*question)] = None if found is None else sorted(found)
         return found
 
-    def _note(self, name, *question):
-        found = getattr(insight(self._world), name)(*question)
+    def _ask(self, name, *question):
+        found = getattr(self._world, name)(*question)
         plain = [sorted(found.identifiers), found.sure] if isinstance(found, Sighting) else found
-        self.answers[insight_question(name, *question)] = plain
+        self.answers[other_question(name, *question)] = plain
         return found
 
-    target = partialmethod(_note, "target")
-    ended_lately = partialmethod(_note, "ended_lately")
-    may_scale = partialmethod(_note, "may_scale")
-    sighting = partialmethod(_note, "sighting")
-    now = partialmethod(_note, "now")
-    shadow = partialmethod(_note, "shadow")
+    target = partialmethod(_ask, "target")
+    ended_lately = partialmethod(_ask, "ended_lately")
+    may_scale = partialmethod(_ask, "may_scale")
+    sighting = partialmethod(_ask, "sighting")
+    now = partialmethod(_ask, "now")
+    shadow = partialmethod(_ask, "shadow")
 
 
 def _as_asked(request):
@@ -65,7 +66,9 @@ def _listen():
         policy.text = content if isinstance(content, str) else content.decode(errors="replace")
         return policy
 
-    def decide_and_record(request, policy, world):
+    def decide_and_record(request, policy, world, unmerged=False):
+        if unmerged:
+            return decide(request, policy, world, unmerged)
         world = _ListeningWorld(world)
         decision = decide(request, policy, world)
         test, asked = Path(os.environ[_CURRENT_TEST]).read_text(), json.dumps(_as_asked(request))
@@ -75,7 +78,8 @@ def _listen():
         return decision
 
     webhook.policy.parse_policy = webhook.policy.compiler.parse_policy = parse_and_remember
-    webhook.admission.review.decide = decide_and_record
+    webhook.admission.review.answer.__defaults__ = (decide_and_record,)
+    import_module("webhook.server.reviewer").decide = decide_and_record
 
 
 def pytest_runtest_setup(item):

@@ -7,8 +7,8 @@ from functools import cache, partialmethod
 from pathlib import Path
 
 from webhook.admission.review import Answer, answer
-from webhook.core._insight import Insight, Sighting
 from webhook.core.references import References
+from webhook.core.world import Sighting, World
 from webhook.policy import parse_policy
 
 REVIEWS = Path(__file__).with_name("reviews.jsonl.xz")
@@ -26,12 +26,12 @@ def identifiers_question(references, *subject):
     return " ".join(["identifiers", *subject])
 
 
-def insight_question(name, *arguments):
+def other_question(name, *arguments):
     about = (getattr(each, "resource", each) for each in arguments if not isinstance(each, References))
     return " ".join([name, *about])
 
 
-class RecordedWorld(Insight):
+class RecordedWorld(World):
     """What was not asked when the review was recorded is not known."""
 
     def __init__(self, answers):
@@ -45,7 +45,7 @@ class RecordedWorld(Insight):
         return None if found is None else frozenset(found)
 
     def _recall(self, *question):
-        return self._answers.get(insight_question(*question))
+        return self._answers.get(other_question(*question))
 
     target = partialmethod(_recall, "target")
     ended_lately = partialmethod(_recall, "ended_lately")

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import orjson
 
 from webhook import manifests
-from webhook.admission.patch import make_patch, prove
+from webhook.admission.patch import check_patch, make_patch
 from webhook.background import Expected
 from webhook.cli import helm
 from webhook.core import holds, paths
@@ -57,7 +57,7 @@ def _review(old: Json, new: Json) -> None:
     for user, manager in WRITERS:
         sent = orjson.loads(orjson.dumps(new))
         result = decide(Request("services", "shop", "web", user, sent, old, (), manager), POLICY).result
-        prove(make_patch(sent, result), sent, result)
+        check_patch(make_patch(sent, result), sent, result)
     assert orjson.dumps(old) == stored
 
 

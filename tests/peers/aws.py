@@ -78,7 +78,7 @@ class Aws:
         (rule,) = (each for each in rules if not each["IsDefault"])
         return rule
 
-    def _answer(self, _path: str, headers: Message, body: bytes) -> Answer:
+    def _answer(self, path: str, headers: Message, body: bytes) -> Answer:
         form = dict(parse_qsl(body.decode(), keep_blank_values=True))
         action, rule = form["Action"], form.get("RuleArn") or form.get("RuleArns.member.1", "")
         with self._turn:

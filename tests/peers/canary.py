@@ -153,7 +153,7 @@ class App:
         spare = reference("v1", "Service", f"{NAME}-canary", self._namespace)
         probe = reference("v1", "Service", "probe", self._namespace) | {"spec": {"ports": [{"port": 80}]}}
 
-        def review(_path: str, _headers: Message, body: bytes) -> Answer:
+        def review(path: str, headers: Message, body: bytes) -> Answer:
             sent = json.loads(body)
             request = sent.pop("request")
             if request["name"] == spare["metadata"]["name"]:

@@ -35,10 +35,10 @@ class Deployer(ABC):
         self._directory.mkdir(parents=True)
 
     def deploy(self, manifests: list[Object]) -> None:
-        self._send("".join(f"---\n{json.dumps(manifest)}\n" for manifest in manifests))
+        self.send("".join(f"---\n{json.dumps(manifest)}\n" for manifest in manifests))
 
     @abstractmethod
-    def _send(self, text: str) -> None: ...
+    def send(self, text: str) -> None: ...
 
     def _run(self, command: list[object], environment: dict[str, str]) -> None:
         with _commands:
@@ -51,7 +51,7 @@ class Deployer(ABC):
 
 
 class Kapp(Deployer):
-    def _send(self, text: str) -> None:
+    def send(self, text: str) -> None:
         file = self._directory / "manifests.yaml"
         file.write_text(text)
         command = [self._cluster.supplies.program(KAPP), "deploy", "--app=app", f"--file={file}"]
@@ -68,14 +68,14 @@ class Kapp(Deployer):
 class Helm(Deployer):
     def __init__(self, tool: str, flags: list[str], *where: object) -> None:
         super().__init__(*where)
-        self._tool, self._flags = tool, flags
+        self._tool, self.flags = tool, flags
         self._chart = self._directory / "chart"
         (self._chart / "templates").mkdir(parents=True)
         (self._chart / "Chart.yaml").write_text("apiVersion: v2\nname: app\nversion: 1.0.0\n")
 
-    def _send(self, text: str) -> None:
+    def send(self, text: str) -> None:
         (self._chart / "templates" / "manifests.yaml").write_text(text)
-        command = [tools.find(self._tool), "upgrade", "--install", "app", self._chart, *self._flags]
+        command = [tools.find(self._tool), "upgrade", "--install", "app", self._chart, *self.flags]
         command += [f"--namespace={self._namespace}", "--take-ownership", "--disable-openapi-validation"]
         self._run(command, self._cluster.plane.environment())
 
@@ -93,7 +93,7 @@ class Flux(Deployer):
         self._api.create(self._source | {"spec": {"url": self._url, "interval": "1h"}})
         self._kustomization = reference(KUSTOMIZATIONS, "Kustomization", "app", self._namespace)
 
-    def _send(self, text: str) -> None:
+    def send(self, text: str) -> None:
         is_first, request = not self._text, None
         if text != self._text:
             self._publish(text)

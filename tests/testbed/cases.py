@@ -12,7 +12,7 @@ from tests.testbed.scenario import Scenario, parse
 from webhook.core.policy import Basis
 from webhook.offline.store import resource_of
 from webhook.policy import parse_policy
-from webhook.policy.schema import _HEAD
+from webhook.policy.schema import HEAD
 
 CASES = SHARED / "cases"
 CRD = "CustomResourceDefinition"
@@ -52,7 +52,7 @@ def install_kind(api: Api, name: str) -> None:
 def _with_annotation_alone(case: Object) -> Object:
     """The annotation names what the case's rules hold, and the policy knows no controller's rule."""
     resource = resource_of(case["git"])
-    rules = parse_policy(json.dumps(_HEAD | case["policy"])).rules_for(resource)
+    rules = parse_policy(json.dumps(HEAD | case["policy"])).rules_for(resource)
     paths = dict.fromkeys(path.text for rule in rules if rule.basis is Basis.HOLD for path in rule.paths)
     git = merged(case["git"], {"metadata": {"annotations": {"fieldkeeper.io/keep": "\n".join(paths)}}})
     return case | {"git": git, "policy": {"presets": ["kapp"], "selfService": {"resources": ["*"]}}}

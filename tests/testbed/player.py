@@ -14,7 +14,7 @@ from tests.testbed.namespace import Namespace
 from tests.testbed.scenario import Scenario, Step
 from tests.testbed.stage import WATCH_DELAY, Cluster
 from tests.testbed.webhooks import Webhooks
-from webhook.offline._play import Outcome, Play, Unmet
+from webhook.offline.play import Outcome, Play, Unmet
 
 LOST_FIGHTS = ("Apply failed with", "caBundle: Invalid value")
 """Refusals that the webhook is there to prevent. Any other is a fault in the scenario."""

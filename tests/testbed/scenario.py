@@ -13,7 +13,7 @@ from tests.testbed.deployers import DEPLOYERS
 from tests.testbed.documents import Object
 from tests.testbed.webhooks import DEFAULT_POLICY
 from webhook.offline import scenario as form
-from webhook.offline._reader import read
+from webhook.offline.reader import read
 from webhook.policy import preset_names
 
 # ack-refs is the alternative to ack.
@@ -31,9 +31,9 @@ class Controller(form.Controller):
 
 
 class Step(form.Step):
-    _actions: ClassVar = (*form.ACTIONS, "orphan", "reconcile", "resync")
-    _deployers_actions: ClassVar = (*form.Step._deployers_actions, "orphan")
-    _controllers_actions: ClassVar = (*form.Step._controllers_actions, "reconcile", "resync")
+    actions: ClassVar = (*form.ACTIONS, "orphan", "reconcile", "resync")
+    deployers_actions: ClassVar = (*form.Step.deployers_actions, "orphan")
+    controllers_actions: ClassVar = (*form.Step.controllers_actions, "reconcile", "resync")
 
     orphan: None = None
     reconcile: None = None

@@ -12,7 +12,7 @@ from tests.testbed.namespace import Namespace
 from tests.testbed.outcome import Outcome
 from tests.testbed.scenario import Scenario
 from tests.testbed.webhooks import Webhooks
-from webhook.offline._stage import Refused
+from webhook.offline.stage import Refused
 
 STAND_INS: dict[str | None, Callable[..., Controller]] = {
     None: Controller,

@@ -5,7 +5,7 @@ import hashlib
 import json
 import os
 import sys
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Self
 
@@ -19,7 +19,7 @@ from tests.testbed.control_plane import answers
 from tests.testbed.documents import Object, canonical
 from tests.testbed.processes import Process, free_port, wait_for
 from webhook.cluster import traffic
-from webhook.cluster.registration import _NOT_TERMINATING
+from webhook.cluster.registration import NOT_TERMINATING
 from webhook.policy import load_policy
 
 DEFAULT_POLICY = {"presets": ["ack", "flagger", "kapp"]}
@@ -39,8 +39,8 @@ class Webhook:
         directory.mkdir(parents=True)
         self.name = directory.name
         self.certificate = Certificate(directory)
-        self._conditions: list[Object] = []
-        self._backstop: Object | None = None
+        self.conditions: list[Object] = []
+        self.backstop: Object | None = None
         self._registrations: list[tuple[Api, Object]] = []
         self.policy_file = policy_file = directory / "policy.yaml"
         document = {"apiVersion": "fieldkeeper.io/v1", "kind": "Policy", **policy}
@@ -61,18 +61,19 @@ class Webhook:
         twin = copy.copy(self)
         twin.name += "-matched"
         named, _ = traffic.plan(load_policy(self.policy_file), [])
-        twin._conditions = [{"name": "fieldkeeper", "expression": named.condition}]
+        twin.conditions = [{"name": "fieldkeeper", "expression": named.condition}]
         return twin
 
     def with_backstop(self, up: bool, answers: bool) -> "Webhook":
         """The same process, followed by the entry that fails closed. Either can be out of reach."""
         twin = copy.copy(self)
         twin.name += f"-backstop-{up}-{answers}".lower()
-        condition = f"{_NOT_TERMINATING} && {traffic._backstop(load_policy(self.policy_file), []).condition}"
+        plan = traffic.backstop_plan(load_policy(self.policy_file), [])
+        condition = f"{NOT_TERMINATING} && {plan.condition}"
         entry = self._entry("outage", "/backstop" if answers else "/no-such-route", "Namespaced")
         entry["rules"][0] |= {"operations": ["UPDATE"], "resources": ["*"]}
-        twin._backstop = entry | {"matchConditions": [{"name": "fieldkeeper", "expression": condition}]}
-        twin._conditions = [] if up else [{"name": "down", "expression": "false"}]
+        twin.backstop = entry | {"matchConditions": [{"name": "fieldkeeper", "expression": condition}]}
+        twin.conditions = [] if up else [{"name": "down", "expression": "false"}]
         return twin
 
     def client(self) -> httpx.Client:
@@ -82,6 +83,10 @@ class Webhook:
         """The structured log lines so far. `process.output()` has the raw text."""
         complete_lines = self.process.output().split("\n")[:-1]
         return [json.loads(line) for line in complete_lines if line.startswith("{")]
+
+    def logged(self, wanted: Callable[[Object], object]) -> Object:
+        """Waits for such a line, since a review is logged after its answer."""
+        return wait_for(lambda: next(filter(wanted, self.logs()), None), "a log line")
 
     def register(self, api: Api) -> None:
         """Has the API server call this webhook for whatever carries its name in one of the two labels."""
@@ -95,7 +100,7 @@ class Webhook:
             self._entry("probe", "/no-such-route", "Namespaced") | in_namespace | on_probe,
             self._entry("namespaced", "/mutate", "Namespaced") | in_namespace,
             self._entry("cluster", "/mutate", "Cluster") | on_object,
-            *([self._backstop | in_namespace] if self._backstop else []),
+            *([self.backstop | in_namespace] if self.backstop else []),
         ]
         if not api.find(configuration):
             api.create(configuration)
@@ -113,7 +118,7 @@ class Webhook:
             "name": f"{name}.testbed.example.com",
             "clientConfig": {"url": self.url + route, "caBundle": self.certificate.bundle},
             "rules": [{**everything, "operations": ["CREATE", "UPDATE"], "scope": scope}],
-            "matchConditions": [] if name == "probe" else self._conditions,
+            "matchConditions": [] if name == "probe" else self.conditions,
             "failurePolicy": "Fail",
             "sideEffects": "NoneOnDryRun",
             "admissionReviewVersions": ["v1"],

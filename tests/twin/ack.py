@@ -21,18 +21,18 @@ class Ack(Controller, controllers.Ack):
 
     def tick(self, wishes: Values, stale: Object | None = None) -> None:
         if stale is None:
-            self._drain(self.side.address)
-        elif self._seen.get(stale["metadata"]["uid"]) != stale["metadata"]["generation"]:
-            self._sync(stale)
+            self.drain(self.side.address)
+        elif self.seen.get(stale["metadata"]["uid"]) != stale["metadata"]["generation"]:
+            self.sync(stale)
 
-    def _sync(self, stored: Object) -> list[str]:
+    def sync(self, stored: Object) -> list[str]:
         """AWS refuses to update a Rule with a condition in both of the forms that it returns."""
         conditions = stored["spec"].get("conditions", ())
-        refused = stored["metadata"]["uid"] in self._in_aws and any("values" in each for each in conditions)
-        return [] if refused else super()._sync(stored)
+        refused = stored["metadata"]["uid"] in self.in_aws and any("values" in each for each in conditions)
+        return [] if refused else super().sync(stored)
 
     def behind(self) -> Any:
-        return self._meaning(self.story.read({"spec": self._in_aws.get(self.side.live["metadata"]["uid"])}))
+        return self._meaning(self.story.read({"spec": self.in_aws.get(self.side.live["metadata"]["uid"])}))
 
     def wanted(self, git: Values) -> Any:
         return self._meaning(git)

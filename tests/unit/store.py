@@ -7,8 +7,8 @@ import jsonpatch
 
 from tests.testbed.reviews import CONTROLLER, request
 from webhook.admission.review import answer
-from webhook.core.conditions import UnknownWorld
 from webhook.core.holds import HELD
+from webhook.core.world import World
 from webhook.offline import store as model
 
 FLUX = model.Client("ci", "kustomize-controller")
@@ -25,7 +25,7 @@ class Store(model.Store):
 
     def __init__(self, policy, spec, resource="widgets.example.com", controller=CONTROLLER):
         self._bare = {"apiVersion": "example.com/v1", "kind": "Widget", "metadata": {"name": "web"}}
-        super().__init__(resource, policy, UnknownWorld())
+        super().__init__(resource, policy, World())
         self.controller = controller
         self.deploy(spec)
         self.object["metadata"]["uid"] = "1"
@@ -63,7 +63,7 @@ class Store(model.Store):
         """Calls the webhook again for the last write, with the object that the first call left."""
         self._admit_as_json(self.sent, self.object)
 
-    def _review(self, sent):
+    def review(self, sent):
         # The API server lists applies before updates.
         sent.new["metadata"]["managedFields"].sort(key=lambda entry: entry["operation"])
         self.sent = sent

@@ -6,9 +6,9 @@ import pytest
 
 from tests.testbed.reviews import CONTROLLER, request, rule_policy
 from webhook.admission.review import read_request
-from webhook.core import _observe
-from webhook.core._observe.couplings import tied
+from webhook.core import observe
 from webhook.core.merge import decide
+from webhook.core.observe.couplings import tied
 
 POD = "spec.template.spec"
 
@@ -31,7 +31,7 @@ def calls_in_a_revert(monkeypatch, git, tuned, resource, *keep):
     revert = read_request(request(stored, git, "ci", "helm", resource))
     assert decide(revert, policy).result["spec"] == tuned["spec"]
     with monkeypatch.context() as patched:
-        patched.setattr(_observe, "tied", counted)
+        patched.setattr(observe, "tied", counted)
         decide(revert, policy)
     return calls
 

@@ -13,11 +13,11 @@ from tests.testbed.reviews import policy
 from webhook.admission.review import NotUnderstood, answer, parse_review
 from webhook.cluster.events import Events
 from webhook.cluster.targets import Targets
-from webhook.core._marks import Marks
-from webhook.core._versions import is_older
-from webhook.core.conditions import UnknownWorld
 from webhook.core.decision import Cause, Outcome
 from webhook.core.holds import decode
+from webhook.core.marks import Marks
+from webhook.core.versions import is_older
+from webhook.core.world import World
 from webhook.server.reports import count_answer
 
 MIB = 1024 * 1024
@@ -26,7 +26,7 @@ CALLS_PER_BYTE, SPARE_CALLS = 8, 500_000
 
 
 def answered(body):
-    return answer(parse_review(body), POLICY, UnknownWorld())
+    return answer(parse_review(body), POLICY, World())
 
 
 @contextmanager

@@ -1,13 +1,15 @@
-"""The test bed and the corpus are all that the tests and the benchmarks share."""
+"""What a module may import, beyond the contracts in pyproject.toml."""
 
 import ast
+import pkgutil
+import re
 from importlib.util import resolve_name
 
 import pytest
 
 from tests.testbed import REPOSITORY
 
-SHARED = ("tests.compiled", "tests.testbed.", "tests.corpus.")
+SHARED = ("tests.testbed.", "tests.corpus.")
 
 
 def imports(directory: str) -> set[tuple[str, str]]:
@@ -37,3 +39,20 @@ def test_of_the_tests_only_what_is_shared_is_imported(directory):
     used = {(file, name) for file, name in imports(directory) if is_in(name, "tests")}
     assert used
     assert {(file, name) for file, name in used if not name.startswith(SHARED)} == set()
+
+
+@pytest.mark.parametrize("directory", ["webhook", "tests", "benchmarks"])
+def test_no_name_with_an_underscore_is_imported(directory):
+    """ruff checks the same of attributes."""
+    found = imports(directory)
+    assert found
+    assert {(file, name) for file, name in found if re.search(r"\._[^_]", name)} == set()
+
+
+@pytest.mark.parametrize("directory", ["tests", "benchmarks"])
+def test_what_is_imported_from_the_package_exists(directory):
+    """pytest loads neither the fuzzer nor the benchmarks, and mypy reads only the package."""
+    names = {name for _, name in imports(directory) if is_in(name, "webhook")}
+    assert names
+    for name in names:
+        pkgutil.resolve_name(name)

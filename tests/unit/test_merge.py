@@ -6,9 +6,9 @@ import pytest
 from tests.testbed.reviews import CONTROLLER, policy, request, rule_policy
 from tests.unit.store import Store
 from webhook.admission.review import answer
-from webhook.core.annotations import MAX_ANNOTATION_BYTES
-from webhook.core.conditions import UnknownWorld
 from webhook.core.holds import HELD, IGNORE
+from webhook.core.record import MAX_ANNOTATION_BYTES
+from webhook.core.world import World
 
 pytestmark = pytest.mark.usefixtures("each_deployer")
 client_side = pytest.mark.parametrize("server_side", [False], ids=["helm"])
@@ -349,7 +349,7 @@ def test_scope(match, applies):
 )
 def test_a_review_that_is_not_understood_is_allowed_unchanged(damage):
     asked = request({"spec": {"w": 1}}, {"spec": {"w": 2}}, CONTROLLER) | damage
-    answered = answer(asked, rule_policy("spec.w"), UnknownWorld())
+    answered = answer(asked, rule_policy("spec.w"), World())
     assert answered.response == {"uid": "7", "allowed": True}
     assert answered.error
 

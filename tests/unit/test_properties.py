@@ -16,6 +16,7 @@ from webhook.core.merge import decide
 
 pytestmark = pytest.mark.usefixtures("each_deployer")
 seeded = settings(
+    max_examples=200,
     derandomize=True,
     deadline=None,
     database=None,

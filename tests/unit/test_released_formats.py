@@ -1,4 +1,4 @@
-"""Holds and policies that release e673b93 wrote or took, each with what that release made of it."""
+"""Holds and policies that each release wrote or took, with what that release made of them."""
 
 import json
 
@@ -6,25 +6,49 @@ import pytest
 
 from tests.corpus.reviews import Review
 from tests.testbed import REPOSITORY
-from webhook.core.holds import HELD, decode, encode
-from webhook.core.values import metadata_map
+from webhook.core.holds import HELD, RESTORED, decode, encode
+from webhook.core.values import canonical, metadata_map
 from webhook.policy import parse_policy
 
+RELEASED = REPOSITORY / "tests" / "released"
+FIRST_KEYS = {"v", "holds", "of", "stored", "displaced", "shape", "created", "appliers", "value"}
+KEYS = {
+    "e673b93": FIRST_KEYS,
+    "cfcb45a": FIRST_KEYS
+    | {"mixed", "deleted", "by", "applied", "via"}
+    | {"doubted", "origin", "targets", "nudged", "removed", "replicas", "moved"},
+}
 
-def released(name):
-    return [json.loads(line) for line in (REPOSITORY / "tests/released" / name).read_text().splitlines()]
+
+def released(commit, name):
+    return [json.loads(line) for line in (RELEASED / commit / name).read_text().splitlines()]
 
 
-each_object = pytest.mark.parametrize("then", released("holds.jsonl"), ids=lambda each: each["test"])
+def each(name):
+    found = [
+        pytest.param(then, id=f"{commit}-{then.get('test', number)}")
+        for commit in KEYS
+        for number, then in enumerate(released(commit, name))
+    ]
+    return pytest.mark.parametrize("then", found)
 
 
-@each_object
+def stored_texts(then):
+    annotations = metadata_map(then["request"]["oldObject"], "annotations")
+    return [annotations[key] for key in (HELD, RESTORED) if key in annotations]
+
+
+@each("holds.jsonl")
 def test_holds_open_whole(then):
-    text = metadata_map(then["request"]["oldObject"], "annotations")[HELD]
-    assert encode(decode(text).by_address) == text
+    assert stored_texts(then)
+    for text in stored_texts(then):
+        holds, document = decode(text), json.loads(text)
+        document.pop("moved", None)  # It only makes a difference for Flux to see, and is never read.
+        again = encode(holds.by_address, holds.doubted, holds.annex) or '{"holds":{},"v":1}'
+        assert again.encode() == canonical(document)
 
 
-@each_object
+@each("holds.jsonl")
 def test_holds_keep_and_end_as_they_did(then):
     review = Review(then["test"], then["policy"], json.dumps(then["request"]), then["world"])
     result = review.replay().decision.result
@@ -33,15 +57,14 @@ def test_holds_keep_and_end_as_they_did(then):
     assert sorted(address[1:] for address in held) == then["held"]
 
 
-def test_the_objects_have_every_key_of_a_hold():
-    texts = [
-        metadata_map(each["request"]["oldObject"], "annotations")[HELD] for each in released("holds.jsonl")
-    ]
-    keys = {key for text in texts for hold in json.loads(text)["holds"].values() for key in hold}
-    assert keys == {"of", "stored", "displaced", "shape", "created", "appliers", "value"}
+@pytest.mark.parametrize("commit", KEYS)
+def test_the_objects_have_every_key_of_their_release(commit):
+    documents = [json.loads(text) for then in released(commit, "holds.jsonl") for text in stored_texts(then)]
+    maps = [part for document in documents for part in (document, *document["holds"].values())]
+    assert {key for part in maps for key in part} == KEYS[commit]
 
 
-@pytest.mark.parametrize("then", released("policies.jsonl"))
+@each("policies.jsonl")
 def test_policies_load_with_the_same_rules(then):
     own = [rule for rule in parse_policy(then["text"]).rules if "/" not in rule.name]
     assert [[r.name, r.basis.value, r.until, *(path.text for path in r.paths)] for r in own] == then["rules"]

@@ -7,7 +7,7 @@ import pytest
 from tests.testbed.deployers import manager_of
 from tests.testbed.player import OwnersPlay
 from tests.testbed.scenario import Scenario, scenarios
-from webhook.offline._model import NAMESPACE, Model
+from webhook.offline.model import NAMESPACE, Model
 from webhook.offline.scenario import ACTIONS
 from webhook.offline.writers import DEPLOYERS
 from webhook.policy import parse_policy
@@ -30,8 +30,8 @@ class ModelPlay(OwnersPlay):
 class Unwatched(Model):
     """With no `watches` the webhook sees no other object."""
 
-    def _show_context(self) -> None:
-        self._world.objects = None
+    def show_context(self) -> None:
+        self.world.objects = None
 
 
 def is_modelled(scenario: Scenario) -> bool:

@@ -1,7 +1,7 @@
 """What is registered for a policy. The conditions themselves are evaluated in the cluster tests."""
 
 from tests.testbed.reviews import policy, rule_policy
-from webhook.cluster._backstop import left_out
+from webhook.cluster.backstop import left_out
 from webhook.cluster.traffic import plan
 from webhook.policy import default_policy, preset_names
 

@@ -12,9 +12,8 @@ import yaml
 from tests.testbed.reviews import CONTROLLER, request, review
 from webhook.cluster.client import ApiError
 from webhook.policy import parse_policy
-from webhook.server._verifier import Verifier
-from webhook.server.app import _at_once
 from webhook.server.reviewer import Reviewer
+from webhook.server.verifier import Verifier
 
 RULE = {"name": "low", "resources": ["ranges.example.com"], "keep": ["spec.low"], "of": "operator"}
 POLICY = {"presets": [], "writers": {"operator": {"users": [CONTROLLER]}}, "rules": [RULE]}
@@ -24,7 +23,7 @@ RACE = ApiError(409, 'Operation cannot be fulfilled on ranges.example.com "a": t
 
 def invalid(*fields):
     error = ApiError(422, f"{fields} is invalid")
-    error._fields = fields
+    error.fields = fields
     return error
 
 
@@ -32,7 +31,7 @@ class Server:
     def __init__(self, *answers):
         self.answers, self.paths, self.allowances = list(answers), [], []
 
-    def _try_update(self, path, body, manager, seconds):
+    def try_update(self, path, body, manager, seconds):
         self.paths.append(path)
         self.allowances.append(seconds)
         answer = self.answers.pop(0)
@@ -54,14 +53,20 @@ def patched(obj, reply):
 class Bench:
     def __init__(self, *answers):
         document = {"apiVersion": "fieldkeeper.io/v1", "kind": "Policy", **POLICY}
-        reviewer, self.server = Reviewer(parse_policy(yaml.safe_dump(document))), Server(*answers)
-        self.verifier = Verifier(reviewer, self.server)
-        first = review(request(ranges(1, 10), ranges(8, 10), CONTROLLER) | {"resource": RANGES})
-        self.stored = patched(ranges(8, 10), reviewer.review(first.encode()))
+        self.server = Server(*answers)
+        self.reviewer = Reviewer(parse_policy(yaml.safe_dump(document)), Verifier(self.server))
+        first = request(ranges(1, 10), ranges(8, 10), CONTROLLER) | {"resource": RANGES}
+        self.stored = patched(ranges(8, 10), asyncio.run(self.answer(first)))
+
+    async def answer(self, asked, query=b""):
+        async def run(work):
+            return work(review(asked).encode())
+
+        return (await self.reviewer.review(run, query)).body
 
     async def deploy(self, high, timeout=30, **more):
         asked = request(self.stored, ranges(1, high), "ci", "helm") | {"resource": RANGES, "name": "a"} | more
-        reply = await self.verifier.review(review(asked).encode(), b"timeout=%ds" % timeout, _at_once)
+        reply = await self.answer(asked, b"timeout=%ds" % timeout)
         return patched(ranges(1, high), reply)["spec"]["low"], "would refuse" in reply.decode()
 
 
@@ -94,7 +99,6 @@ def test_what_each_answer_leads_to(answers, expected):
 
 def test_a_slow_trial_takes_half_of_the_timeout_and_holds_up_no_other_review():
     async def play():
-        bench = Bench(answered)
         slow = asyncio.create_task(bench.deploy(5, timeout=4))
         while not bench.server.allowances:
             await asyncio.sleep(0.01)
@@ -103,6 +107,7 @@ def test_a_slow_trial_takes_half_of_the_timeout_and_holds_up_no_other_review():
         assert 0 < bench.server.allowances[0] <= 2
 
     answered = threading.Event()
+    bench = Bench(answered)
     asyncio.run(play())
     answered.set()
 
@@ -115,8 +120,8 @@ def test_a_review_cannot_aim_a_trial_elsewhere(odd):
 
 
 def test_its_own_trial_is_left_alone_and_a_real_write_under_that_name_is_not():
-    reviewer, forged = Bench().verifier._reviewer, ranges(1, 10)
+    bench, forged = Bench(), ranges(1, 10)
     forged["metadata"]["annotations"] = {"fieldkeeper.io/held": "{}"}
     asked = request(ranges(1, 10), forged, "someone", "fieldkeeper-trial") | {"resource": RANGES}
-    assert b"patch" not in reviewer.review(review(asked | {"dryRun": True}).encode())
-    assert b"patch" in reviewer.review(review(asked).encode())
+    assert b"patch" not in asyncio.run(bench.answer(asked | {"dryRun": True}))
+    assert b"patch" in asyncio.run(bench.answer(asked))

@@ -1,5 +1,7 @@
 """The JSON patch from the incoming object to the decided one."""
 
+import jsonpatch
+
 from webhook.core.values import Json, equal
 
 _ENTRIES = "/metadata/managedFields"
@@ -35,7 +37,7 @@ def _diff(source: Json, target: Json, pointer: str, operations: list[Json]) -> N
         operations.append({"op": "replace", "path": pointer, "value": target})
     elif type(source) is list and type(target) is list and len(source) == len(target):
         changed = [index for index, value in enumerate(target) if not equal(source[index], value)]
-        # An element that has moved is one object in both lists, which the proof would change in both.
+        # An element that has moved is one object in both lists, which the check would change in both.
         moved = {id(source[index]) for index in changed if type(source[index]) in (dict, list)}
         if not moved.isdisjoint(map(id, target)):
             return operations.append({"op": "replace", "path": pointer, "value": target})
@@ -59,36 +61,28 @@ def _child(pointer: str, key: str) -> str:
     return f"{pointer}/{key.replace('~', '~0').replace('/', '~1')}"
 
 
-def prove(operations: list[Json], source: Json, target: Json) -> None:
+def check_patch(operations: list[Json], source: Json, target: Json) -> None:
     """Apply the patch to `source`, in place, and raise unless that gives `target`.
 
     A patch that does not apply fails the user's write even under `failurePolicy: Ignore`.
     """
-    for operation in operations:
-        _apply(operation, source)
-    if source != target:
+    uncopied = [each | {"value": _Uncopied(each.get("value"))} for each in operations]
+    try:
+        patched = jsonpatch.apply_patch(source, uncopied, in_place=True)
+    except (jsonpatch.JsonPatchException, jsonpatch.JsonPointerException):
+        raise BadPatch("an operation does not apply") from None  # The library's message quotes the object.
+    if patched != target:
         raise BadPatch("the patch gives another object")
 
 
-def _apply(operation: dict[str, Json], document: Json) -> None:
-    """The three operations that `make_patch` emits, strictly. jsonpatch takes as long as the decision."""
-    verb, parent = operation["op"], document
-    key: str | int = ""
-    for depth, token in enumerate(operation["path"].split("/")):
-        if depth > 1:
-            parent = parent[key] if _has(parent, key) else None
-        key = token.replace("~1", "/").replace("~0", "~") if "~" in token else token
-        if type(parent) is list and token.isdecimal():
-            key = int(token)
-    if (verb == "add" and type(parent) is dict) or (verb == "replace" and _has(parent, key)):
-        parent[key] = operation["value"]
-    elif verb == "remove" and _has(parent, key):
-        del parent[key]
-    else:
-        raise BadPatch("an operation does not apply")
+class _Uncopied:
+    """Stands for an operation's value. jsonpatch would copy it, which doubles what a huge review takes."""
 
+    def __init__(self, value: Json) -> None:
+        self._value = value
 
-def _has(parent: Json, key: str | int) -> bool:
-    if isinstance(key, int):
-        return key < len(parent)
-    return type(parent) is dict and key in parent
+    def __deepcopy__(self, memo: object) -> "_Uncopied":
+        return self
+
+    def __eq__(self, other: object) -> bool:
+        return self._value is other or bool(self._value == other)

@@ -1,21 +1,23 @@
 """Answering one AdmissionReview. Whatever goes wrong inside, the write is allowed unchanged."""
 
 from binascii import b2a_base64
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import orjson
 
 from webhook.admission import wording
-from webhook.admission.patch import make_patch, prove
+from webhook.admission.patch import check_patch, make_patch
 from webhook.core.bounds import MAX_DEPTH, TooLarge, is_too_deep
-from webhook.core.conditions import World
 from webhook.core.decision import Decision, Request
 from webhook.core.merge import decide
 from webhook.core.policy import Policy
 from webhook.core.values import Json
+from webhook.core.world import World
 
 API_VERSION = "admission.k8s.io/v1"
+_MAX_RESOURCE_LENGTH = 317
+"""A DNS label, a dot and a DNS subdomain. Caches have it in their keys."""
 
 
 class NotAReview(ValueError):
@@ -33,6 +35,8 @@ class Answer:
     decision: Decision | None = None
     dry_run: bool = False
     error: Exception | None = None
+    trace: Sequence[str] = ()
+    """Where the error was raised, once its traceback is dropped."""
 
     def encode(self) -> bytes:
         return orjson.dumps({"apiVersion": API_VERSION, "kind": "AdmissionReview", "response": self.response})
@@ -86,17 +90,15 @@ def read_request(asked: dict[str, Json]) -> Request | None:
     texts = (request.resource, request.namespace, request.name, request.user, request.field_manager)
     if set(map(type, texts)) != {str}:
         raise NotUnderstood("a name is not a string")
+    if len(request.resource) > _MAX_RESOURCE_LENGTH:
+        raise NotUnderstood(f"the resource's name has more than {_MAX_RESOURCE_LENGTH} characters")
     return request
 
 
-def answer(asked: Json, policy: Policy, world: World) -> Answer:
-    """Answer a review's `request`. Its `object` is used up: the patch is proved on it."""
-    return _answer(asked, policy, world, decide)
-
-
-def _answer(
-    asked: Json, policy: Policy, world: World, deciding: Callable[[Request, Policy, World], Decision]
+def answer(
+    asked: Json, policy: Policy, world: World, deciding: Callable[[Request, Policy, World], Decision] = decide
 ) -> Answer:
+    """Answer a review's `request`. Its `object` is used up: the patch is checked on it."""
     result = Answer({"uid": asked["uid"], "allowed": True}, dry_run=asked.get("dryRun") is True)
     try:
         result.request = request = read_request(asked)
@@ -120,7 +122,7 @@ def _respond(request: Request, decision: Decision) -> dict[str, Json]:
     response: dict[str, Json] = {}
     told: dict[str, list[str]] = {}
     for reason in decision.reasons:
-        if wording._is_told(reason):
+        if wording.is_told(reason):
             told.setdefault(str(reason.outcome), []).append(wording.describe(reason, decision.writer))
     if told:
         lines = [line for lines in told.values() for line in lines]
@@ -135,5 +137,5 @@ def _respond(request: Request, decision: Decision) -> dict[str, Json]:
     if decision.result is not request.new and (operations := make_patch(request.new, decision.result)):
         response["patchType"] = "JSONPatch"
         response["patch"] = b2a_base64(orjson.dumps(operations), newline=False).decode()
-        prove(operations, request.new, decision.result)
+        check_patch(operations, request.new, decision.result)
     return response

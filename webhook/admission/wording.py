@@ -2,10 +2,9 @@
 
 import re
 
-from webhook.core._memo import remembered
 from webhook.core.decision import Cause, Outcome, Reason
-from webhook.core.holds import _KEEP, ALLOW
-from webhook.core.policy import _SELF_SERVICE
+from webhook.core.holds import ALLOW, KEEP
+from webhook.core.policy import SELF_SERVICE
 
 MAX_WARNINGS = 10
 MAX_LENGTH = 380
@@ -52,12 +51,11 @@ _GIVEN_UP = (Cause.COUPLED, Cause.INVALID)
 _RECREATE = re.compile(r"(immut)(able)", re.IGNORECASE)
 
 
-def _is_told(reason: Reason) -> bool:
+def is_told(reason: Reason) -> bool:
     """Whether the client hears of it: also of a field that is let go so that the write is not refused."""
     return reason.outcome in VISIBLE or reason.cause in _GIVEN_UP
 
 
-@remembered(lambda text, reason, writer: len(text) + len(reason.path) + len(reason.detail + reason.user))
 def describe(reason: Reason, writer: str) -> str:
     """One line, which reads as it is written. The API server drops a warning that has a control character."""
     path = reason.path if len(reason.path) <= 160 else reason.path[:157] + "..."
@@ -89,8 +87,8 @@ def describe(reason: Reason, writer: str) -> str:
         text += f" (rule {reason.rule}{', audit mode' if reason.audit else ''})"
     if reason.user:
         text += f": the policy does not know user {reason.user[:160]} as {reason.of}"
-    elif (reason.cause, reason.rule) == (Cause.CONDITION, _SELF_SERVICE):
-        text += f": it has left the annotation {_KEEP}"
+    elif (reason.cause, reason.rule) == (Cause.CONDITION, SELF_SERVICE):
+        text += f": it has left the annotation {KEEP}"
     else:
         text += f": {CAUSES[reason.cause]}"
     if reason.cause is Cause.PINNED:

@@ -3,58 +3,56 @@
 import os
 import re
 import sys
+from pkgutil import resolve_name
 from typing import Annotated
 
 import typer
 
 from webhook import __version__
-from webhook._build import BUILD
 from webhook.background import Expected
-from webhook.cli import _import, backfill, doctor, explain, fights, output, policies, release, review
 from webhook.policy import PolicyError
 
-app = typer.Typer(
-    help="Find, explain and end fights over fields between deployers and controllers.",
-    no_args_is_help=True,
-    pretty_exceptions_enable=False,
-    rich_markup_mode=None,
-    context_settings={"help_option_names": ["-h", "--help"]},
-)
+_COMMANDS = {
+    "serve": "serve:serve",
+    "validate": "policies:validate",
+    "fights": "fights:fights",
+    "review": "review:review",
+    "explain": "explain:explain",
+    "release": "release:release",
+    "backfill": "backfill:backfill",
+    "doctor": "doctor:doctor",
+    "presets": "policies:presets",
+    "schema": "policies:schema",
+    "import": "importing:import_",
+}
+
+
+def load(first: str = "") -> typer.Typer:
+    """If the first argument is a command, load no other: the server has no use for their libraries."""
+    app = typer.Typer(
+        help="Find, explain and end fights over fields between deployers and controllers.",
+        callback=_main,
+        no_args_is_help=True,
+        pretty_exceptions_enable=False,
+        rich_markup_mode=None,
+        context_settings={"help_option_names": ["-h", "--help"]},
+    )
+    for name in [first] if first in _COMMANDS else _COMMANDS:
+        app.command(name)(resolve_name(f"webhook.cli.{_COMMANDS[name]}"))
+    return app
 
 
 def _version(wanted: bool) -> None:
     if wanted:
-        print(f"fieldkeeper {__version__} ({BUILD} build)")
+        print(f"fieldkeeper {__version__}")
         raise typer.Exit
 
 
-@app.callback()
 def _main(
     version: Annotated[bool, typer.Option("--version", callback=_version, help="Print the version.")] = False,
 ) -> None:
     pass
 
-
-def serve() -> None:
-    """Run the webhook."""
-    raise Expected("serve must be the first argument")
-
-
-COMMANDS = (
-    serve,
-    policies.validate,
-    fights.fights,
-    review.review,
-    explain.explain,
-    release.release,
-    backfill.backfill,
-    doctor.doctor,
-    policies.presets,
-    policies.schema,
-)
-for _command in COMMANDS:
-    app.command()(_command)
-app.command("import")(_import.import_)
 
 _TAKE_A_VALUE = ("--kubeconfig", "--context", "-n", "--namespace", "-o", "--output")
 
@@ -82,7 +80,13 @@ def _command_first(arguments: list[str]) -> list[str]:
     return [arguments[index], *arguments[:index], *arguments[index + 1 :]]
 
 
-def run(arguments: list[str]) -> int:
+def _error(text: str) -> None:
+    from webhook.cli import output  # It brings rich, which a running server can do without.
+
+    output.error(text)
+
+
+def run(app: typer.Typer, arguments: list[str]) -> int:
     """Run a command and return its exit status. A failure is one line, never a traceback."""
     try:
         try:
@@ -96,7 +100,7 @@ def run(arguments: list[str]) -> int:
         return 130
     except typer.TyperException as error:
         if arguments:
-            output.error(f"{error.format_message().removesuffix('.')} (see --help)")
+            _error(f"{error.format_message().removesuffix('.')} (see --help)")
         else:
             print(error.format_message())
         return 2
@@ -104,22 +108,22 @@ def run(arguments: list[str]) -> int:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
     except PolicyError as error:
         for line in str(error).splitlines():
-            output.error(line)
+            _error(line)
     except Expected as error:
-        output.error(str(error))
+        _error(str(error))
     except OSError as error:
-        output.error(f"{error.filename}: {error.strerror}" if error.filename else str(error))
+        _error(f"{error.filename}: {error.strerror}" if error.filename else str(error))
     except Exception as error:
         if os.environ.get("FIELDKEEPER_DEBUG"):
             raise
-        output.error(f"internal error ({type(error).__name__}); set FIELDKEEPER_DEBUG=1 for the details")
+        _error(f"internal error ({type(error).__name__}); set FIELDKEEPER_DEBUG=1 for the details")
     return 1
 
 
 def complete_for_kubectl() -> None:
     """kubectl runs `kubectl_complete-fieldkeeper WORDS...` and reads candidates, then a directive."""
     *before, word = sys.argv[1:] or [""]
-    commands = getattr(typer.main.get_command(app), "commands", {})
+    commands = getattr(typer.main.get_command(load()), "commands", {})
     chosen = next((commands[each] for each in before if each in commands), None)
     flags = (
         [flag for parameter in chosen.params for flag in parameter.opts if flag[0] == "-"] if chosen else []

@@ -8,15 +8,15 @@ from typing import Literal, NamedTuple
 import orjson
 from cryptography import x509
 
-from webhook.cli._accounts import Stranger, announced, fix_for, still_unknown
-from webhook.cli._fit import account_flaws, rule_flaws
+from webhook.cli.accounts import Stranger, announced, fix_for, still_unknown
 from webhook.cli.cluster import Cluster
+from webhook.cli.fit import account_flaws, rule_flaws
 from webhook.cli.installed import LAST_GOOD, POLICY, stored_policy
 from webhook.cluster import discovery
-from webhook.cluster._presence import DEFINITIONS
 from webhook.cluster.client import ApiError
 from webhook.cluster.discovery import WEBHOOK_CONFIGURATIONS, Resource
-from webhook.cluster.registration import _OUTAGE, _plans, ca_bundle
+from webhook.cluster.presence import DEFINITIONS
+from webhook.cluster.registration import OUTAGE, ca_bundle, plans
 from webhook.core.holds import HELD, IGNORE, PROBE
 from webhook.core.policy import Policy
 from webhook.core.values import Json, metadata_map
@@ -71,12 +71,12 @@ class Installation:
         name = self._configuration["metadata"]["name"]
         registered = {entry["name"]: entry.get("rules") or [] for entry in self._entries}
         groups = sorted(discovery.groups(self._cluster.client))
-        wanted = {key: plan.rules for key, plan in _plans(self.policy, groups).items()} if self.policy else {}
+        wanted = {key: plan.rules for key, plan in plans(self.policy, groups).items()} if self.policy else {}
         if any(entry.get("reinvocationPolicy") == "IfNeeded" for entry in self._entries):
             finding = f"{name} can be called twice for one write, which ends holds"
             yield Finding("registration", "error", finding, "set reinvocationPolicy back to Never")
-        elif wanted.get(_OUTAGE) and _OUTAGE not in registered:
-            finding = f"{name} has no entry {_OUTAGE}, so outage: refuse does nothing"
+        elif wanted.get(OUTAGE) and OUTAGE not in registered:
+            finding = f"{name} has no entry {OUTAGE}, so outage: refuse does nothing"
             yield Finding("registration", "error", finding, "upgrade the chart")
         elif any(registered.get(key, []) != rules for key, rules in wanted.items()):
             finding = f"the rules of {name} do not follow the policy"
@@ -174,7 +174,7 @@ class Installation:
         if self.policy and self.policy.rules and not flaws:
             yield Finding("rules", "ok", "each preset and rule matches a resource, and its paths exist")
 
-    def _check_writers(self) -> Iterator[Finding]:
+    def check_writers(self) -> Iterator[Finding]:
         if not self.policy:
             return
         unknown = still_unknown(self.policy, [*self._strangers, *announced(self._cluster.client, None)])

@@ -39,8 +39,8 @@ class Cluster:
         if namespace == "":  # An unset variable in a script must not widen `release --all` to the cluster.
             raise Expected("the namespace is empty")
         self.client = Client.from_kubeconfig(kubeconfig, context)
-        if self.client._caution:
-            output.note(f"warning: {self.client._caution}")
+        if self.client.caution:
+            output.note(f"warning: {self.client.caution}")
         self.namespace = namespace or self.client.namespace
         self.scope = None if everywhere else self.namespace
         """The namespace to list in, or None for all."""
@@ -56,7 +56,7 @@ class Cluster:
             try:
                 return discovery.resources(self.client, *entry)
             except ApiError as error:  # An aggregated API that is down must not hide the others.
-                self._cannot_read(f"group {entry[0]}", error)
+                self.cannot_read(f"group {entry[0]}", error)
                 return []
 
         groups = discovery.groups(self.client)
@@ -122,9 +122,9 @@ class Cluster:
                 if error.status in (0, 401):
                     raise
                 if error.status != 404:
-                    self._cannot_read(resource.name, error)
+                    self.cannot_read(resource.name, error)
 
-    def _cannot_read(self, what: str, error: ApiError) -> None:
+    def cannot_read(self, what: str, error: ApiError) -> None:
         self.unread.append(what)
         if error.status != 403:
             output.note(f"cannot read {what}: {error}")

@@ -5,11 +5,11 @@ from functools import cache, partial
 
 from webhook.background import Expected
 from webhook.cli import flags, output
-from webhook.cli._object_checks import Objects, tracked_by
 from webhook.cli.checks import Finding, Installation
 from webhook.cli.cluster import Cluster, display
 from webhook.cli.holdings import holdings
 from webhook.cli.installed import configurations
+from webhook.cli.object_checks import Objects, tracked_by
 from webhook.cluster.client import ApiError
 from webhook.cluster.discovery import CONFIG_MAPS
 from webhook.core.policy import NO_POLICY
@@ -61,7 +61,7 @@ def _findings(cluster: Cluster) -> Iterator[Finding]:
         "certificate": installation.check_bundle,
         "round trip": installation.check_round_trip,
         "rules": installation.check_rules,
-        "writers": installation._check_writers,
+        "writers": installation.check_writers,
         "Argo CD": partial(_check_argo_cd, cluster, installation),
         "annotation": lambda: objects().check_annotations(),
         "ignores": lambda: objects().check_ignores(),

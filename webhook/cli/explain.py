@@ -6,20 +6,20 @@ from typing import Annotated
 import typer
 
 from webhook.cli import flags, output
-from webhook.cli._accounts import PLACEHOLDER, announced, fix_for, service_accounts, still_unknown
-from webhook.cli._fit import AnnotationFit
+from webhook.cli.accounts import PLACEHOLDER, announced, fix_for, service_accounts, still_unknown
 from webhook.cli.cluster import Cluster, display, split_target
-from webhook.cli.holdings import _surveyed, holdings
-from webhook.cli.installed import _FORBIDDEN, _in_force
+from webhook.cli.fit import AnnotationFit
+from webhook.cli.holdings import holdings, surveyed
+from webhook.cli.installed import FORBIDDEN, find_policy
 from webhook.cluster.client import ApiError
 from webhook.cluster.discovery import Resource
 from webhook.cluster.live import LiveWorld
-from webhook.core.holds import _KEEP, ALLOW, HELD, IGNORE
-from webhook.core.ownership import _claimed
+from webhook.core.holds import ALLOW, HELD, IGNORE, KEEP
+from webhook.core.ownership import claimed
 from webhook.core.policy import Basis, Has, Policy, Rule
-from webhook.core.survey import Kept, Survey, _annotation
+from webhook.core.survey import Kept, Survey, read_annotation
 from webhook.core.values import ABSENT, Json
-from webhook.policy._accounts import look_alikes
+from webhook.policy.accounts import look_alikes
 
 _POLICY = "the installed policy"
 
@@ -41,19 +41,19 @@ def explain(
         raise typer.BadParameter("an object is in one namespace; use -n", param_hint="-A")
     cluster = Cluster(kubeconfig, context, namespace, everywhere)
     if not target:
-        return _list(cluster, *_in_force(cluster.client, policy), form)
+        return _list(cluster, *find_policy(cluster.client, policy), form)
     resource, obj = cluster.object(target)
-    in_force, assumed = _in_force(cluster.client, policy)
+    in_force, assumed = find_policy(cluster.client, policy)
     world = LiveWorld(cluster.client)
-    found = _surveyed(obj, resource, in_force, world, bool(assumed))
+    found = surveyed(obj, resource, in_force, world, bool(assumed))
     if cluster.ignores(obj["metadata"].get("namespace", "")):
         reason = f"the namespace has the label {IGNORE}"
         found = found._replace(kept=[], idle=dict.fromkeys(in_force.rules_for(resource.name), reason))
-    unread = [name for name, error in world._failures.items() if error.status != 404]
-    if assumed == _FORBIDDEN:
+    unread = [name for name, error in world.failures.items() if error.status != 404]
+    if assumed == FORBIDDEN:
         found, unread = found._replace(idle={}), [_POLICY, *unread]
     report = _report(resource, obj, found) | {"unread": unread}
-    reading = _annotation(obj, resource.name, in_force)
+    reading = read_annotation(obj, resource.name, in_force)
     report["annotationFaults"] = [] if assumed else AnnotationFit(cluster).faults(resource, reading)
     report["unknownUsers"] = _unknown_users(cluster, in_force, resource, obj)
     output.data(report, form) if form else _print(report, resource)
@@ -64,7 +64,7 @@ def _unknown_users(cluster: Cluster, policy: Policy, resource: Resource, obj: Js
     metadata = obj["metadata"]
     found = still_unknown(policy, announced(cluster.client, metadata.get("namespace"), metadata["uid"]))
     managers = {entry.get("manager", "") for entry in metadata.get("managedFields") or ()}
-    renamed = {_claimed(name) for name in managers} - managers
+    renamed = {claimed(name) for name in managers} - managers
     entries = [{"writer": name, "users": users} for name, users in found.items()]
     for writer in dict.fromkeys(each for rule in policy.rules_for(resource.name) for each in rule.of):
         if writer.name not in found and any(name in writer.field_managers for name in renamed):
@@ -139,7 +139,7 @@ def _endings(kept: Kept) -> list[str]:
         endings += [f"Git sets {output.brief(value)}" for value in rule.unless_incoming]
         endings += [f"{kept.of} puts Git's value back"] if kept.evidence == "hold" else []
     if rule.annotated:
-        endings.append(f"Git takes it out of {_KEEP}")
+        endings.append(f"Git takes it out of {KEEP}")
     if rule.conditions:
         unknown = " (not known now)" if kept.condition is None else ""
         endings.append(" and ".join(_failures(rule)) + unknown)
@@ -190,7 +190,7 @@ def _print(report: Json, resource: Resource) -> None:
             f"The hold on {path} no longer counts: its value, rule or condition has changed.", "yellow"
         )
     for fault in report["annotationFaults"]:
-        output.line(f"The annotation {_KEEP}: {fault}.", "yellow")
+        output.line(f"The annotation {KEEP}: {fault}.", "yellow")
     for each in report["unknownUsers"]:
         who = ", ".join(each["users"]) or "A user that the policy does not know"
         output.line(f"{who} writes with the field manager of {each['writer']}; {each['fix']}", "yellow")

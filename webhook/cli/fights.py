@@ -11,12 +11,11 @@ from typing import Annotated
 import typer
 from rich.progress import BarColumn, Progress, TextColumn, TimeRemainingColumn
 
-from webhook import logs
 from webhook.background import Expected
 from webhook.cli import flags, output
-from webhook.cli._policy_file import read_policy
-from webhook.cli._suggest import Advice
 from webhook.cli.cluster import Cluster, display
+from webhook.cli.policy_file import read_policy
+from webhook.cli.suggest import Advice
 from webhook.cluster.client import ApiError
 from webhook.cluster.discovery import Resource
 from webhook.cluster.watch import Key, Watch
@@ -89,7 +88,6 @@ def _watch(
     def observe(resource: str, key: Key, old: bytes | None, new: bytes | None) -> None:
         tally.observe(Subject(resource, *key), old, new)
 
-    logs.silence()
     watches = [
         Watch(
             cluster.client,

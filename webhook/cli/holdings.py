@@ -8,14 +8,14 @@ from webhook.cluster.discovery import Resource
 from webhook.cluster.live import LiveWorld
 from webhook.core.holds import HELD
 from webhook.core.policy import Basis, Policy, Rule
-from webhook.core.survey import Kept, Survey, _recorded, survey
+from webhook.core.survey import Kept, Survey, recorded, survey
 from webhook.core.values import Json, metadata_map
 
 
-def _surveyed(obj: Json, resource: Resource, policy: Policy, world: LiveWorld, assumed: bool) -> Survey:
+def surveyed(obj: Json, resource: Resource, policy: Policy, world: LiveWorld, assumed: bool) -> Survey:
     """A policy that is only assumed cannot call a hold void for want of a rule."""
     found = survey(obj, resource.name, policy, world)
-    more = _recorded(obj, resource.name, policy, found.void) if assumed and found.void else []
+    more = recorded(obj, resource.name, policy, found.void) if assumed and found.void else []
     void = [path for path in found.void if all(each.path != path for each in more)]
     return found._replace(kept=found.kept + more, void=void)
 
@@ -31,14 +31,14 @@ def _scan(cluster: Cluster, named: list[Resource], assumed: bool) -> Iterator[tu
 
 
 def holdings(
-    cluster: Cluster, policy: Policy, _assumed: bool = False
+    cluster: Cluster, policy: Policy, assumed: bool = False
 ) -> Iterator[tuple[Resource, Json, list[Kept]]]:
     world = LiveWorld(cluster.client)
 
     def rules(resource: Resource) -> list[Rule]:
         return [rule for rule in policy.rules_for(resource.name) if rule.basis is Basis.HOLD]
 
-    for resource, listed in _scan(cluster, [*filter(rules, cluster.listable())], _assumed):
+    for resource, listed in _scan(cluster, [*filter(rules, cluster.listable())], assumed):
         metadata = listed["metadata"]
         namespace, name = metadata.get("namespace", ""), metadata["name"]
         managers = [entry.get("manager", "") for entry in metadata.get("managedFields") or ()]
@@ -58,11 +58,11 @@ def holdings(
         ):
             kept = [
                 each
-                for each in _surveyed(obj, resource, policy, world, _assumed).kept
+                for each in surveyed(obj, resource, policy, world, assumed).kept
                 if each.rule.basis is Basis.HOLD
             ]
             if kept:
                 yield resource, obj, kept
-    for name, error in world._failures.items():
+    for name, error in world.failures.items():
         if error.status not in (403, 404):
-            cluster._cannot_read(name, error)
+            cluster.cannot_read(name, error)

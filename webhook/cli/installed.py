@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from webhook.cli import output
-from webhook.cli._policy_file import read_policy
+from webhook.cli.policy_file import read_policy
 from webhook.cluster.client import ApiError, Client
 from webhook.cluster.discovery import CONFIG_MAPS, WEBHOOK_CONFIGURATIONS
 from webhook.cluster.policy_source import KEY, policy_text
@@ -11,12 +11,12 @@ from webhook.cluster.registration import NAMED
 from webhook.core.policy import NO_POLICY, Policy
 from webhook.core.values import Json, metadata_map
 from webhook.policy import PolicyError, default_policy, parse_policy
-from webhook.policy.compiler import _Warn
+from webhook.policy.compiler import Warn
 
 POLICY = "fieldkeeper.io/policy"
 LAST_GOOD = "fieldkeeper.io/last-good-policy"
 """Annotations that the chart puts on the webhook configuration. Each is a ConfigMap as NAMESPACE/NAME."""
-_FORBIDDEN = "you may not read the installed policy"
+FORBIDDEN = "you may not read the installed policy"
 
 
 def configurations(client: Client) -> list[Json]:
@@ -25,37 +25,37 @@ def configurations(client: Client) -> list[Json]:
 
 
 def stored_policy(
-    client: Client, configuration: Json, annotation: str, _warn: _Warn | None = None
+    client: Client, configuration: Json, annotation: str, warn: Warn | None = None
 ) -> Policy | None:
     """Return None if there is none, and raise PolicyError for a bad one."""
     namespace, _, name = metadata_map(configuration, "annotations").get(annotation, "").partition("/")
     text = policy_text(client.find(CONFIG_MAPS.path(namespace, name))) if name else None
-    return None if text is None else parse_policy(text, KEY, _warn)
+    return None if text is None else parse_policy(text, KEY, warn)
 
 
 def policy_in_force(client: Client, file: Path | None) -> Policy:
     """Choose as the server does. Anything but the installed, current policy is said."""
-    return _in_force(client, file)[0]
+    return find_policy(client, file)[0]
 
 
-def _in_force(client: Client, file: Path | None) -> tuple[Policy, str | None]:
+def find_policy(client: Client, file: Path | None) -> tuple[Policy, str | None]:
     """Also return why the policy is only assumed."""
     if file:
         return read_policy(file), None
     try:
         found = configurations(client)
         if found:
-            return _of_installation(client, found[0]), None
+            return of_installation(client, found[0]), None
         why = "fieldkeeper's chart is not installed, or its registration was deleted"
     except ApiError as error:
         if error.status != 403:
             raise
-        why = _FORBIDDEN
+        why = FORBIDDEN
     output.note(f"{why}; assuming the default presets (give another with --policy)")
     return default_policy(), why
 
 
-def _of_installation(client: Client, configuration: Json) -> Policy:
+def of_installation(client: Client, configuration: Json) -> Policy:
     for annotation in (POLICY, LAST_GOOD):
         try:
             policy = stored_policy(client, configuration, annotation)

@@ -6,12 +6,12 @@ import typer
 
 from webhook.background import Expected
 from webhook.cli import flags, output
-from webhook.cli._fit import account_flaws, rule_flaws
-from webhook.cli._policy_file import read_policy
 from webhook.cli.cluster import Cluster
+from webhook.cli.fit import account_flaws, rule_flaws
 from webhook.cli.flags import Format, Output
+from webhook.cli.policy_file import read_policy
 from webhook.policy import preset_names, preset_text
-from webhook.policy.document import Document, _describe, suggest
+from webhook.policy.document import Document, describe, suggest
 from webhook.policy.schema import DEFAULT_PRESETS, PolicyForm
 
 
@@ -25,7 +25,7 @@ def validate(
 ) -> None:
     """Check a policy file, and warn of what has no effect."""
     source = "stdin" if file == "-" else file
-    policy = read_policy(file, lambda problem: output.note(f"warning: {_describe(source, problem)}"))
+    policy = read_policy(file, lambda problem: output.note(f"warning: {describe(source, problem)}"))
     if on_cluster:
         cluster = Cluster(kubeconfig, context, None, True)
         flaws = [*rule_flaws(cluster, policy), *account_flaws(cluster, policy)]

@@ -6,18 +6,18 @@ import typer
 
 from webhook.background import Expected
 from webhook.cli import flags, output
-from webhook.cli._policy_file import read_policy
-from webhook.cli._traces import clear, has_traces
 from webhook.cli.cluster import Cluster, display, split_target
-from webhook.cli.installed import _in_force, policy_in_force
+from webhook.cli.installed import find_policy, policy_in_force
+from webhook.cli.policy_file import read_policy
+from webhook.cli.traces import clear, has_traces
 from webhook.cluster.client import ApiError
 from webhook.cluster.discovery import Resource
-from webhook.core.conditions import UnknownWorld
 from webhook.core.holds import HELD, RELEASE, internal
 from webhook.core.paths import PathError, is_within, key_of, key_token, split
 from webhook.core.policy import NO_POLICY, Basis, Policy
 from webhook.core.survey import survey
 from webhook.core.values import Json, lookup, metadata_map
+from webhook.core.world import World
 from webhook.policy import default_policy
 
 
@@ -44,7 +44,7 @@ def release(
     namespace: flags.Namespace = None,
     everywhere: flags.AllNamespaces = False,
     form: flags.Output = None,
-    _unused: Annotated[
+    unused: Annotated[
         bool, typer.Option("--unused", help="With --all: only on objects whose holds no rule uses any more.")
     ] = False,
 ) -> None:
@@ -53,11 +53,11 @@ def release(
     path = paths[0] if paths else None
     if bool(target) == everything or (target and everywhere):
         raise Expected("give either KIND/NAME or --all")
-    if _unused and target:
+    if unused and target:
         raise Expected("--unused goes with --all")
     cluster = Cluster(kubeconfig, context, namespace, everywhere or not namespace)
-    if _unused:
-        in_force, assumed = _in_force(cluster.client, policy)
+    if unused:
+        in_force, assumed = find_policy(cluster.client, policy)
         if assumed or in_force is NO_POLICY:
             raise Expected("--unused has to know the policy; give it with --policy")
         return _purge(cluster, in_force, dry_run, form, unused=True)
@@ -92,7 +92,7 @@ def _known(path: str, obj: Json, resource: str, policy: Policy) -> str:
         address = "".join(token if (key := key_of(token)) is None else key_token(key) for token in tokens)
     except PathError as error:
         raise Expected(f"bad path {path!r}: {error}") from None
-    found = survey(obj, resource, policy, UnknownWorld())
+    found = survey(obj, resource, policy, World())
     kept = [*(each.path for each in found.kept), *found.void]
     # What only a watch shows, such as an autoscaler's count, is known here by its rule's path.
     kept += [
@@ -113,7 +113,7 @@ def _is_unused(cluster: Cluster, resource: Resource, listed: Json, policy: Polic
     if HELD not in metadata_map(listed, "annotations"):
         return False
     obj = cluster.client.find(resource.path(metadata.get("namespace"), metadata["name"]))
-    found = obj and survey(obj, resource.name, policy, UnknownWorld())
+    found = obj and survey(obj, resource.name, policy, World())
     return bool(found and found.void) and all(each.rule.basis is not Basis.HOLD for each in found.kept)
 
 

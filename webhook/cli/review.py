@@ -12,14 +12,15 @@ import typer
 from webhook.admission.review import NotAReview, NotUnderstood, read_request, unwrap
 from webhook.background import Expected
 from webhook.cli import flags, output, verdict
-from webhook.cli._policy_file import read_policy
+from webhook.cli.policy_file import read_policy
 from webhook.core.bounds import is_too_deep
 from webhook.core.merge import decide
 from webhook.core.policy import Policy
 from webhook.core.values import Json, lookup
 from webhook.manifests import documents, objects
 from webhook.offline import scenario, writers
-from webhook.offline.player import Player
+from webhook.offline.model import Model
+from webhook.offline.play import Play, Unmet
 from webhook.offline.store import Client, Review, Store, resource_of
 from webhook.offline.world import ListedWorld
 from webhook.policy import PolicyError, default_policy, parse_policy
@@ -115,8 +116,16 @@ def _play(scenarios: dict[str, scenario.Scenario], file: str, policy: Policy | N
                 "file": file,
                 "scenario": name,
                 "deployer": deployer,
-                "failure": Player(each, deployer, used).play(),
+                "failure": _failure(Play(each, deployer, Model(each, used))),
             }
+
+
+def _failure(play: Play[Model]) -> str | None:
+    try:
+        play.run()
+    except Unmet as error:
+        return str(error)
+    return None
 
 
 def _sent(live: str, manifest: str, writer: str, policy: Policy, world: ListedWorld) -> Iterator[Review]:

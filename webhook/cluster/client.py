@@ -47,7 +47,7 @@ _THROTTLED = _Throttled(
 class ApiError(Expected):
     """`status` is the HTTP code, or 0 if there was no answer."""
 
-    _fields: tuple[str, ...] = ()
+    fields: tuple[str, ...] = ()
     """The paths that the API server found fault with. Unlike the message, they quote no value."""
 
     def __init__(self, status: int, message: str) -> None:
@@ -74,17 +74,17 @@ class Client:
         self._configuration = configuration
         self._pool = RESTClientObject(configuration).pool_manager
         self._pool.connection_pool_kw["ssl_context"] = _trust(configuration)
-        self._impersonation: list[tuple[str, str]] = []
-        self._caution: str | None = None
+        self.impersonation: list[tuple[str, str]] = []
+        self.caution: str | None = None
         """What the user should be told once."""
         if not configuration.verify_ssl:
             urllib3.disable_warnings(urllib3.exceptions.InsecureRequestWarning)
-            self._caution = "insecure-skip-tls-verify is set, so the API server's certificate is not checked"
+            self.caution = "insecure-skip-tls-verify is set, so the API server's certificate is not checked"
 
     @classmethod
     def from_kubeconfig(cls, path: str | None = None, context: str | None = None) -> "Client":
         """Without a path, follow KUBECONFIG as kubectl does."""
-        from webhook.cluster._kubeconfig import load  # It brings an OAuth client, which no pod needs.
+        from webhook.cluster.kubeconfig import load  # It brings an OAuth client, which no pod needs.
 
         path = os.path.expanduser(path or os.environ.get("KUBECONFIG") or "~/.kube/config")
         configuration = Configuration()
@@ -96,7 +96,7 @@ class Client:
                 0, f"cannot use kubeconfig {path}: {error if known else 'it is malformed'}"
             ) from None
         client = cls(configuration, namespace or "default")
-        client._impersonation = impersonation
+        client.impersonation = impersonation
         return client
 
     @classmethod
@@ -110,7 +110,7 @@ class Client:
         return cls(configuration, namespace.read_text().strip() if namespace.exists() else "default")
 
     def get(self, path: str, **query: object) -> Json:
-        return self._call("GET", path, query)
+        return self.call("GET", path, query)
 
     def find(self, path: str) -> Json:
         """Return None if there is no such object."""
@@ -122,15 +122,15 @@ class Client:
             raise
 
     def create(self, path: str, body: Json, **query: object) -> Json:
-        return self._call("POST", path, {"fieldManager": MANAGER} | query, body)
+        return self.call("POST", path, {"fieldManager": MANAGER} | query, body)
 
     def update(self, path: str, body: Json) -> Json:
-        return self._call("PUT", path, {"fieldManager": MANAGER}, body)
+        return self.call("PUT", path, {"fieldManager": MANAGER}, body)
 
     def patch(self, path: str, body: Json, kind: str = MERGE_PATCH, **query: object) -> Json:
-        return self._call("PATCH", path, {"fieldManager": MANAGER} | query, body, content_type=kind)
+        return self.call("PATCH", path, {"fieldManager": MANAGER} | query, body, content_type=kind)
 
-    def _try_update(self, path: str, body: bytes, manager: str, seconds: float) -> None:
+    def try_update(self, path: str, body: bytes, manager: str, seconds: float) -> None:
         """Update as a dry run. The API server gives up after `seconds` too."""
         query: dict[str, object] = {"dryRun": "All", "fieldManager": manager, "timeout": f"{seconds:.3f}s"}
         accept = _METADATA.format("")
@@ -142,7 +142,7 @@ class Client:
         accept = _METADATA.format("List") if metadata_only else _JSON
         token = None
         while True:
-            page = self._call("GET", path, query | {"limit": _PAGE, "continue": token}, accept=accept)
+            page = self.call("GET", path, query | {"limit": _PAGE, "continue": token}, accept=accept)
             page["items"] = page.get("items") or []
             token = page["metadata"].get("continue")
             yield page
@@ -165,7 +165,7 @@ class Client:
                     raise ApiError(event["object"].get("code", 500), event["object"].get("message", ""))
                 yield event
 
-    def _call(
+    def call(
         self,
         method: str,
         path: str,
@@ -189,7 +189,7 @@ class Client:
         wait: float,
         patient: bool = True,
     ) -> Iterator[urllib3.BaseHTTPResponse]:
-        headers = urllib3.HTTPHeaderDict(self._impersonation)
+        headers = urllib3.HTTPHeaderDict(self.impersonation)
         headers.update({"Accept": accept, "Content-Type": kind, "User-Agent": f"fieldkeeper/{__version__}"})
         for setting in self._configuration.auth_settings().values():
             headers[setting["key"]] = setting["value"].strip()
@@ -235,7 +235,7 @@ def _refusal(response: urllib3.BaseHTTPResponse) -> ApiError:
     except (orjson.JSONDecodeError, KeyError, TypeError):
         return ApiError(response.status, f"the API server answered {response.status} {response.reason}")
     with suppress(KeyError, TypeError):
-        error._fields = tuple(str(each["field"]) for each in status["details"]["causes"] if "field" in each)
+        error.fields = tuple(str(each["field"]) for each in status["details"]["causes"] if "field" in each)
     return error
 
 

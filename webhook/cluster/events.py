@@ -5,8 +5,9 @@ import secrets
 import socket
 import threading
 import time
-from collections import OrderedDict
 from datetime import UTC, datetime
+
+from cachetools import TTLCache
 
 from webhook import metrics
 from webhook.background import Complaints
@@ -21,7 +22,7 @@ _BACKLOG = 200
 _REMEMBERED = 4096
 _MAX_LENGTH = 1024
 """Of a message, and of each text in the backlog."""
-_WRITER, _UNKNOWN_USER = "fieldkeeper.io/writer", "fieldkeeper.io/unknown-user"
+WRITER, UNKNOWN_USER = "fieldkeeper.io/writer", "fieldkeeper.io/unknown-user"
 """By these `doctor` and `explain` find the Events about a controller that the policy does not know."""
 
 
@@ -29,7 +30,7 @@ class Events:
     def __init__(self, client: Client) -> None:
         self._client = client
         self._queue: queue.Queue[tuple[Json, str, str, bool, Json]] = queue.Queue(_BACKLOG)
-        self._sent: OrderedDict[int, float] = OrderedDict()
+        self._sent: TTLCache[int, None] = TTLCache(_REMEMBERED, REPEAT_SECONDS)
         self._lock = threading.Lock()
         threading.Thread(target=self._run, daemon=True).start()
 
@@ -39,29 +40,26 @@ class Events:
         reason: str,
         message: str,
         warning: bool = False,
-        _stranger: tuple[str, str] | None = None,
+        stranger: tuple[str, str] | None = None,
     ) -> None:
-        """Queue an Event about an object. Never blocks. `_stranger` is a writer, and a user who may be it."""
+        """Queue an Event about an object. Never blocks. `stranger` is a writer, and a user who may be it."""
         metadata = obj["metadata"]
         # An object that is only now being created has no uid, and may have no name.
         if not (metadata.get("uid") or metadata.get("name")):
             return
         subject = metadata.get("uid") or f"{obj.get('kind')}/{metadata.get('namespace')}/{metadata['name']}"
-        key, now = hash((subject, reason, message)), time.monotonic()
+        key = hash((subject, reason, message))
         with self._lock:
-            if now - self._sent.get(key, -REPEAT_SECONDS) < REPEAT_SECONDS or self._queue.full():
+            if key in self._sent or self._queue.full():
                 return metrics.EVENTS_DROPPED.inc()
-            self._sent[key] = now
-            self._sent.move_to_end(key)
-            if len(self._sent) > _REMEMBERED:
-                self._sent.popitem(last=False)
+            self._sent[key] = None
             about = {"apiVersion": obj.get("apiVersion"), "kind": obj.get("kind")}
             about |= {key: metadata[key] for key in ("namespace", "name", "uid") if key in metadata}
             about = {key: text[:_MAX_LENGTH] for key, text in about.items() if isinstance(text, str)}
             marks = {}
-            if _stranger:
-                facts = {_WRITER: _stranger[0], _UNKNOWN_USER: _stranger[1][:_MAX_LENGTH]}
-                marks = {"labels": {_UNKNOWN_USER: "true"}, "annotations": facts}
+            if stranger:
+                facts = {WRITER: stranger[0], UNKNOWN_USER: stranger[1][:_MAX_LENGTH]}
+                marks = {"labels": {UNKNOWN_USER: "true"}, "annotations": facts}
             self._queue.put_nowait((about, reason, message[:_MAX_LENGTH], warning, marks))
 
     def _run(self) -> None:

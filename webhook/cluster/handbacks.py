@@ -10,17 +10,16 @@ from tenacity import RetryCallState, Retrying, wait_exponential
 from webhook import logs, metrics
 from webhook.admission.patch import make_patch
 from webhook.background import Complaints, Expected, Loop
-from webhook.cluster._presence import Gone, Presence
 from webhook.cluster.client import JSON_PATCH, ApiError, Client
 from webhook.cluster.discovery import Resource
 from webhook.cluster.events import Events
 from webhook.cluster.live import LiveWorld
-from webhook.core._insight import insight
-from webhook.core.conditions import World
+from webhook.cluster.presence import Gone, Presence
 from webhook.core.handback import hand_back
-from webhook.core.holds import _HAND_BACK_MANAGER, _PROBE_MANAGER, HELD
+from webhook.core.holds import HAND_BACK_MANAGER, HELD, PROBE_MANAGER
 from webhook.core.policy import Policy
 from webhook.core.values import Json, metadata_map
+from webhook.core.world import World
 
 _SWEEP_SECONDS = 600
 _AGAIN_SECONDS = 3
@@ -82,7 +81,7 @@ class HandBacks:
             name
             for rule in policy.rules
             for name in (rule.resources.patterns if rule.hand_back and not rule.audit else ())
-            if not rule.by_scale or insight(self._world).may_scale(name) is not False
+            if not rule.by_scale or self._world.may_scale(name) is not False
         }
         failed: set[str | None] = set()
 
@@ -123,7 +122,7 @@ class HandBacks:
         result, fields = hand_back(obj, resource.name, policy, live)
         if not fields:
             # After a 404 the watch lists again, which brings another look. Other doubts need a retry.
-            if doubts := [error for error in live._failures.values() if error.status != 404]:
+            if doubts := [error for error in live.failures.values() if error.status != 404]:
                 raise doubts[0]
             return
         counts = [each for each in fields if each[0].by_scale]
@@ -161,10 +160,10 @@ class HandBacks:
     def _scale(self, path: str, obj: Json, result: Json) -> bool:
         count, version = result["spec"]["replicas"], obj["metadata"]["resourceVersion"]
         patch = {"metadata": {"resourceVersion": version}, "spec": {"replicas": count}}
-        trial = self._client.patch(f"{path}/scale", patch, dryRun="All", fieldManager=_PROBE_MANAGER)
+        trial = self._client.patch(f"{path}/scale", patch, dryRun="All", fieldManager=PROBE_MANAGER)
         if trial["spec"].get("replicas", 0) == count:
             return False
-        self._client.patch(f"{path}/scale", patch, fieldManager=_HAND_BACK_MANAGER)
+        self._client.patch(f"{path}/scale", patch, fieldManager=HAND_BACK_MANAGER)
         return True
 
 

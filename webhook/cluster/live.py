@@ -1,19 +1,19 @@
 """Conditions answered by asking the API server, for work that is not on the request path."""
 
-from webhook.cluster._presence import Gone, Presence
 from webhook.cluster.client import ApiError, Client
+from webhook.cluster.presence import Gone, Presence
 from webhook.cluster.relations import Mention, is_about, mentions
-from webhook.core.conditions import UnknownWorld
 from webhook.core.policy import Exists
+from webhook.core.world import World
 
 
-class LiveWorld(UnknownWorld):
+class LiveWorld(World):
     """Remembers its answers, so make a new one for each look."""
 
     def __init__(self, client: Client) -> None:
         self._client = client
         self._listed: dict[tuple[Exists, str | None], list[Mention] | None] = {}
-        self._failures: dict[str, ApiError] = {}
+        self.failures: dict[str, ApiError] = {}
         """Why an answer was "not known", by resource."""
 
     def exists(self, condition: Exists, resource: str, namespace: str, name: str) -> bool | None:
@@ -29,5 +29,5 @@ class LiveWorld(UnknownWorld):
             objects = () if isinstance(found, Gone) else self._client.items(found.path(namespace))
             return [each for obj in objects for each in mentions([condition], obj)]
         except ApiError as error:
-            self._failures[condition.resource] = error
+            self.failures[condition.resource] = error
             return None

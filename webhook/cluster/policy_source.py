@@ -5,10 +5,10 @@ from collections.abc import Callable
 
 from webhook import logs, metrics
 from webhook.background import Complaints, Loop
-from webhook.cluster._policy_log import log_warning
 from webhook.cluster.client import Client, losing_a_race
 from webhook.cluster.discovery import CONFIG_MAPS
 from webhook.cluster.events import Events
+from webhook.cluster.policy_log import log_warning
 from webhook.cluster.watch import Watch
 from webhook.core.digests import short_digest
 from webhook.core.policy import Policy
@@ -25,7 +25,7 @@ def policy_text(config_map: Json) -> str | None:
     return text
 
 
-def _fingerprint(text: str | None) -> str | None:
+def fingerprint(text: str | None) -> str | None:
     return text and short_digest(text.encode(), 9)
 
 
@@ -46,7 +46,7 @@ class PolicySource:
         self._loop = Loop(self._step, 5, Complaints("policy", "cannot save the last good policy"))
         self._source = self._watch(name)
         self._last_good = self._watch(last_good) if last_good else None
-        self._in_force: str | None = None
+        self.in_force: str | None = None
         self._examined: tuple[str | None] | None = None
         self._fault: str | None = None
         self._reported = 0.0
@@ -69,11 +69,11 @@ class PolicySource:
         text = policy_text(config_map)
         if (text,) != self._examined:
             self._examined, self._fault, self._reported = (text,), self._try(text), 0.0
-        if self._fault and self._in_force is None and self._last_good:
+        if self._fault and self.in_force is None and self._last_good:
             if not self._last_good.tried:
                 return
             self._try(policy_text(self._last_good.only))
-        metrics.set_policy_state("current" if not self._fault else "stale" if self._in_force else "none")
+        metrics.set_policy_state("current" if not self._fault else "stale" if self.in_force else "none")
         self.ready = True
         if not self._fault:
             self._save()
@@ -84,20 +84,20 @@ class PolicySource:
         """Put a policy in force, or return what is wrong with it."""
         if text is None:
             return f"ConfigMap {self._name} is missing or has no key {KEY}"
-        if text != self._in_force:
+        if text != self.in_force:
             try:
                 policy = parse_policy(text, KEY, log_warning)
             except PolicyError as error:
                 return str(error)
             self._use(policy)
-            self._in_force = text
+            self.in_force = text
             logs.log("info", "policy in force", rules=len(policy.rules))
         return None
 
     def _complain(self, config_map: Json, fault: str) -> None:
         self._reported = time.monotonic()
         effect = (
-            "the last good policy stays in force" if self._in_force else "every write is allowed unchanged"
+            "the last good policy stays in force" if self.in_force else "every write is allowed unchanged"
         )
         metrics.ERRORS.labels("policy").inc()
         logs.log("error", f"bad policy: {effect}", configMap=self._name, cause=fault)
@@ -107,13 +107,13 @@ class PolicySource:
 
     def _save(self) -> None:
         saved = self._last_good.only if self._last_good else None
-        if saved is None or policy_text(saved) == self._in_force:
+        if saved is None or policy_text(saved) == self.in_force:
             return
         # A replica that lags must not write an older policy over a newer one.
         if (
             policy_text(self._client.find(CONFIG_MAPS.path(self._client.namespace, self._name)))
-            == self._in_force
+            == self.in_force
         ):
             with losing_a_race():
                 path = CONFIG_MAPS.path(self._client.namespace, self._last_good_name)
-                self._client.update(path, saved | {"data": {KEY: self._in_force}})
+                self._client.update(path, saved | {"data": {KEY: self.in_force}})

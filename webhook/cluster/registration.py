@@ -12,7 +12,7 @@ from collections.abc import Callable
 from webhook import logs, metrics
 from webhook.background import Complaints, Expected, Loop
 from webhook.cluster import discovery, traffic
-from webhook.cluster._backstop import left_out
+from webhook.cluster.backstop import left_out
 from webhook.cluster.client import ApiError, Client, losing_a_race
 from webhook.cluster.discovery import WEBHOOK_CONFIGURATIONS
 from webhook.cluster.traffic import Traffic
@@ -21,11 +21,11 @@ from webhook.core.policy import Policy
 from webhook.core.values import Json
 
 NAMED, ANY = "named.fieldkeeper.io", "any.fieldkeeper.io"
-_OUTAGE = "outage.fieldkeeper.io"
+OUTAGE = "outage.fieldkeeper.io"
 CONDITION = "fieldkeeper"
 
 _FURTHER = "fieldkeeper.io/part-"
-_NOT_TERMINATING = "(oldObject == null || !has(oldObject.metadata.deletionTimestamp))"
+NOT_TERMINATING = "(oldObject == null || !has(oldObject.metadata.deletionTimestamp))"
 """No such object is touched, and under `failurePolicy: Fail` an outage would block its finalizers."""
 _DISCOVERY_SECONDS = 3
 
@@ -43,9 +43,9 @@ class Registration:
         self._discovered = 0.0
         self._plan: tuple[Policy, list[str], dict[str, Traffic]] | None = None
         self._streak, self._written = 0, 0.0
-        self._refusal: str | None = None
+        self.refusal: str | None = None
         """Why the API server did not take the last change."""
-        self._fault: str | None = "the webhook configuration is not read yet"
+        self.fault: str | None = "the webhook configuration is not read yet"
         self.wake, self.stop = self._loop.wake, self._loop.stop
 
     def start(self) -> None:
@@ -64,13 +64,13 @@ class Registration:
         entries = (self._watch.only or {}).get("webhooks")
         return entries[0]["clientConfig"] if entries else None
 
-    def _entry(self, name: str) -> Json:
+    def entry(self, name: str) -> Json:
         return next((e for e in (self._watch.only or {}).get("webhooks") or () if e["name"] == name), None)
 
-    def _blocked(self) -> str | None:
+    def blocked(self) -> str | None:
         """Say why the API server sends nothing. A refused edit leaves the earlier rules in force."""
-        registered = any((self._entry(name) or {}).get("rules") for name in (NAMED, ANY))
-        return None if registered else self._refusal
+        registered = any((self.entry(name) or {}).get("rules") for name in (NAMED, ANY))
+        return None if registered else self.refusal
 
     def _step(self) -> None:
         if not self._watch.synced:
@@ -85,9 +85,9 @@ class Registration:
             wanted = self._wanted(current)
         metrics.REGISTRATION_CURRENT.set(wanted == current)
         if wanted == current:
-            self._refusal = self._fault = None
+            self.refusal = self.fault = None
             return
-        self._fault = self._refusal or "the webhook configuration does not follow the policy yet"
+        self.fault = self.refusal or "the webhook configuration does not follow the policy yet"
         # Replicas of two versions can want different things; they must not take turns at full speed.
         since = time.monotonic() - self._written
         self._streak = self._streak if since < 10 else 0
@@ -98,11 +98,11 @@ class Registration:
             except ApiError as error:
                 if not 400 <= error.status < 500:
                     raise
-                self._refusal = self._fault = f"the API server refuses the webhook configuration: {error}"
+                self.refusal = self.fault = f"the API server refuses the webhook configuration: {error}"
                 # The certificate must not wait for rules that are refused.
                 if (trusting := self._trusting(current)) not in (current, wanted):
                     self._write(trusting)
-                raise Expected(self._refusal) from None
+                raise Expected(self.refusal) from None
 
     def _write(self, wanted: Json) -> None:
         with losing_a_race():
@@ -137,14 +137,14 @@ class Registration:
         if traffic.needs_groups(policy) and time.monotonic() - self._discovered > _DISCOVERY_SECONDS:
             self._groups, self._discovered = sorted(discovery.groups(self._client)), time.monotonic()
         if not self._plan or self._plan[:2] != (policy, self._groups):
-            self._plan = (policy, self._groups, _plans(policy, self._groups))
+            self._plan = (policy, self._groups, plans(policy, self._groups))
         return self._plan[2]
 
 
-def _plans(policy: Policy, groups: list[str]) -> dict[str, Traffic]:
+def plans(policy: Policy, groups: list[str]) -> dict[str, Traffic]:
     """By the name of the entry."""
     named, others = traffic.plan(policy, groups)
-    return {NAMED: named, ANY: others, _OUTAGE: traffic._backstop(policy, groups)}
+    return {NAMED: named, ANY: others, OUTAGE: traffic.backstop_plan(policy, groups)}
 
 
 def ca_bundle(client_config: Json) -> bytes:
@@ -155,7 +155,7 @@ def _register(entry: Json, plan: Traffic, selector: Json) -> None:
     entry.pop("rules", None)
     if plan.rules:
         entry["rules"] = plan.rules
-    ours = [{"name": CONDITION, "expression": f"{_NOT_TERMINATING} && {plan.condition}"}]
+    ours = [{"name": CONDITION, "expression": f"{NOT_TERMINATING} && {plan.condition}"}]
     ours += [{"name": f"{_FURTHER}{index}", "expression": each} for index, each in enumerate(plan.further)]
     conditions = entry.get("matchConditions") or []
     theirs = [c for c in conditions if c["name"] != CONDITION and not c["name"].startswith(_FURTHER)]

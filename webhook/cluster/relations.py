@@ -5,9 +5,12 @@ import sys
 from collections import Counter
 from collections.abc import Callable, Iterable
 from fnmatch import fnmatchcase
+from math import inf
+from threading import Lock
 from typing import NamedTuple
 
-from webhook.cluster._recent import Recent
+from cachetools import TTLCache
+
 from webhook.cluster.client import Client
 from webhook.cluster.watch import Key, Watch
 from webhook.core.paths import Path, select
@@ -99,13 +102,14 @@ class Relations:
     ) -> None:
         """`lost` is told of a namespace in which a condition may have turned false; None means any."""
         self.conditions = conditions
-        self._positions = {condition._key: index for index, condition in enumerate(conditions)}
+        self._positions = {condition.key: index for index, condition in enumerate(conditions)}
         self._lost = lost
         self._counts: Counter[Mention] = Counter()
         self._patterns: dict[str, frozenset[Mention]] = {}
         self._sources: dict[tuple[int, str, str, str], tuple[Mention, ...]] = {}
         """For a condition that lingers: all the mentions of the object that makes this one."""
-        self._ended: Recent[Mention] = Recent(_LATELY_SECONDS)
+        self._ended: TTLCache[Mention, None] = TTLCache(inf, _LATELY_SECONDS)
+        self._ended_lock = Lock()
         self.watch: Watch[tuple[Mention, ...]] = Watch(
             client,
             resource,
@@ -131,19 +135,21 @@ class Relations:
                 if _is_pattern(mention.name):
                     self._patterns[mention.namespace] -= {mention}
                 self._sources.pop(mention, None)
-                self._ended.add(mention)
+                with self._ended_lock:
+                    self._ended[mention] = None
                 self._lost(mention.namespace)
 
-    def _answers(self, condition: Exists) -> bool:
-        return condition._key in self._positions
+    def answers(self, condition: Exists) -> bool:
+        return condition.key in self._positions
 
     def ended_lately(self, condition: Exists, resource: str, namespace: str, name: str) -> bool:
-        index, name = self._positions[condition._key], "*" if condition.form == "any" else name
-        return any(Mention(index, namespace, name, kind) in self._ended for kind in _kinds(resource))
+        index, name = self._positions[condition.key], "*" if condition.form == "any" else name
+        with self._ended_lock:
+            return any(Mention(index, namespace, name, kind) in self._ended for kind in _kinds(resource))
 
     def target(self, condition: Exists, resource: str, namespace: str, name: str) -> str | None:
         if condition.lingering:
-            index, wanted = self._positions[condition._key], self._positions[condition.lingering._key]
+            index, wanted = self._positions[condition.key], self._positions[condition.lingering.key]
             for kind in _kinds(resource):
                 for each in self._sources.get((index, namespace, name, kind), ()):
                     if each.condition == wanted:
@@ -152,7 +158,7 @@ class Relations:
 
     def exists(self, condition: Exists, resource: str, namespace: str, name: str) -> bool | None:
         """What was true when a watch broke stays true; what was false is no longer known."""
-        index = self._positions[condition._key]
+        index = self._positions[condition.key]
         for kind in _kinds(resource):
             if (index, namespace, name, kind) in self._counts:
                 return True

@@ -3,18 +3,21 @@
 import time
 from collections.abc import Callable, Iterable
 from functools import partial
+from math import inf
+from threading import Lock
+
+from cachetools import TTLCache
 
 from webhook.background import Complaints, Loop
 from webhook.cluster import discovery
-from webhook.cluster._presence import Presence
-from webhook.cluster._recent import Recent
 from webhook.cluster.client import ApiError, Client
 from webhook.cluster.discovery import Resource
+from webhook.cluster.presence import Presence
 from webhook.cluster.watch import Key, Watch
-from webhook.core._insight import Sighting
 from webhook.core.globs import Globs
 from webhook.core.references import References
 from webhook.core.values import Json
+from webhook.core.world import Sighting
 
 _MAX_STEMS = 256
 """A stem comes from a key in a user's object, so their number must be bounded."""
@@ -64,18 +67,21 @@ class _TargetWatch(Watch[tuple[str, ...]]):
             client, resource, self._note, project=partial(identifiers_of, references), expected=(403, 404)
         )
         self._missing = missing
-        self._vanished: Recent[Key] = Recent(_RECREATE_SECONDS)
+        self._vanished: TTLCache[Key, None] = TTLCache(inf, _RECREATE_SECONDS)
+        self._vanished_lock = Lock()
 
     def _note(self, key: Key, old: tuple[str, ...] | None, new: tuple[str, ...] | None) -> None:
         if new is None:
-            self._vanished.add(key)
+            with self._vanished_lock:
+                self._vanished[key] = None
 
     def lacks(self, key: Key) -> bool:
-        return self.up and key not in self.objects and key not in self._vanished
+        with self._vanished_lock:
+            return self.up and key not in self.objects and key not in self._vanished
 
-    def _follow(self) -> None:
+    def follow(self) -> None:
         try:
-            super()._follow()
+            super().follow()
         except ApiError as error:
             if error.status == 404:
                 self._missing()

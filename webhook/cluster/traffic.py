@@ -6,13 +6,13 @@ A condition may let too much through, never too little.
 from collections.abc import Callable, Iterable, Iterator
 from typing import NamedTuple
 
-from webhook.cluster import _backstop as backstop
-from webhook.cluster._cel import RESOURCE, all_of, among, any_of, is_user, literal, placed
+from webhook.cluster import backstop
+from webhook.cluster.cel import RESOURCE, all_of, among, any_of, is_user, literal, placed
 from webhook.core.globs import Globs, matches
-from webhook.core.holds import _HAND_BACK_MANAGER, _KEEP, _KEEP_FOR, _PROBE_MANAGER, _RESTORED, HELD, RELEASE
+from webhook.core.holds import HAND_BACK_MANAGER, HELD, KEEP, KEEP_FOR, PROBE_MANAGER, RELEASE, RESTORED
 from webhook.core.policy import CONTROLLERS, OTHERS, Basis, Policy, Rule, Writer
 from webhook.core.values import Json
-from webhook.policy._resources import known
+from webhook.policy.resources import known
 
 _MAX_EXPRESSION = 16_000
 """Beyond this the condition would cost the API server more than the calls that it saves."""
@@ -81,7 +81,7 @@ def _everything(groups: list[str], operations: list[str], scale: bool = False) -
     ]
 
 
-def _backstop(policy: Policy, groups: list[str]) -> Traffic:
+def backstop_plan(policy: Policy, groups: list[str]) -> Traffic:
     """Return the traffic that is refused while no replica answers."""
     guarded = backstop.guarded(policy)
     patterns = {pattern for rule in guarded for pattern in rule.resources.patterns}
@@ -109,7 +109,7 @@ def _with_hand_backs(policy: Policy, condition: str) -> str:
     """Of the writes to a `/scale` that only a hand-back needs, take the webhook's own and no others."""
     if condition == "true" or not any(rule.by_scale for rule in policy.rules):
         return condition
-    names = literal([_HAND_BACK_MANAGER, _PROBE_MANAGER])
+    names = literal([HAND_BACK_MANAGER, PROBE_MANAGER])
     own = f"has(request.options.fieldManager) && request.options.fieldManager in {names}"
     others = any_of(*(among(RESOURCE, rule.resources) for rule in policy.rules if rule.scale or rule.counts))
     return any_of(all_of(_SCALE, own), all_of(any_of(f"!{_SCALE}", others), condition))
@@ -138,7 +138,7 @@ def _rule(groups: list[str], plurals: set[str], operations: list[str]) -> Json:
 
 
 def _condition(policy: Policy, rules: Iterable[Rule]) -> str:
-    keys = literal([HELD, RELEASE, _RESTORED, _KEEP, _KEEP_FOR])
+    keys = literal([HELD, RELEASE, RESTORED, KEEP, KEEP_FOR])
     marked = _either(
         lambda obj: f"has({obj}.metadata.annotations) && {keys}.exists(k, k in {obj}.metadata.annotations)"
     )

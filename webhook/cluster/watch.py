@@ -9,9 +9,9 @@ from tenacity import Retrying, retry_if_exception, stop_when_event_set, wait_exp
 
 from webhook import metrics
 from webhook.background import Complaints
-from webhook.cluster._presence import Gone, Presence
 from webhook.cluster.client import ApiError, Client
 from webhook.cluster.discovery import Resource
+from webhook.cluster.presence import Gone, Presence
 from webhook.core.values import Json
 
 Key = tuple[str, str]
@@ -109,7 +109,7 @@ class Watch(Generic[_Kept]):
         )
         while not self._stopped.is_set():
             try:
-                while_refused(self._follow)
+                while_refused(self.follow)
             except Exception as error:
                 first, status = self.failure is None, failed(error)
                 # A CRD that has just come, gone or changed its version is soon settled.
@@ -118,7 +118,7 @@ class Watch(Generic[_Kept]):
     def _pause(self, seconds: float) -> None:
         self._stopped.wait(seconds * random.uniform(0.7, 1))
 
-    def _follow(self) -> None:
+    def follow(self) -> None:
         if self._stopped.is_set():
             return
         resource = self._once_served() if isinstance(self._resource, str) else self._resource

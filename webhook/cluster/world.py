@@ -5,19 +5,20 @@ from collections.abc import Callable
 from typing import Any
 
 from webhook import metrics
-from webhook.cluster._presence import DEFINITIONS, DefinitionsRefused
-from webhook.cluster._rights import ScaleRights
 from webhook.cluster.client import ApiError, Client
+from webhook.cluster.presence import DEFINITIONS, DefinitionsRefused
 from webhook.cluster.relations import Relations
+from webhook.cluster.rights import ScaleRights
 from webhook.cluster.targets import Targets
 from webhook.cluster.watch import Watch
-from webhook.core._insight import Insight, Sighting
-from webhook.core._shadows import Shadows
+from webhook.core.decision import Decision, Request
 from webhook.core.policy import Exists, Policy
 from webhook.core.references import References
+from webhook.core.shadows import Shadows
+from webhook.core.world import Sighting, World
 
 
-class ClusterWorld(Insight):
+class ClusterWorld(World):
     """With no client nothing is known, and the metrics say so."""
 
     def __init__(self, client: Client | None) -> None:
@@ -46,7 +47,7 @@ class ClusterWorld(Insight):
             return
 
         for resource, relations in list(self._relations.items()):
-            if resource not in wanted or not all(map(relations._answers, wanted[resource])):
+            if resource not in wanted or not all(map(relations.answers, wanted[resource])):
                 self._relations.pop(resource).watch.stop()
         for resource in wanted.keys() - self._relations.keys():
             self._relations[resource] = Relations(client, resource, tuple(wanted[resource]), self.lost)
@@ -85,7 +86,7 @@ class ClusterWorld(Insight):
 
     def _watching(self, condition: Exists) -> Relations | None:
         relations = self._relations.get(condition.resource)
-        return relations if relations and relations._answers(condition) else None
+        return relations if relations and relations.answers(condition) else None
 
     def target(self, condition: Exists, resource: str, namespace: str, name: str) -> str | None:
         relations = self._watching(condition)
@@ -104,6 +105,9 @@ class ClusterWorld(Insight):
 
     def shadow(self, uid: str) -> str | None:
         return self._shadows.get(uid)
+
+    def note(self, request: Request, decision: Decision) -> None:
+        self._shadows.note(request, decision)
 
     def now(self) -> int | None:
         return int(time.time()) if self._client else None

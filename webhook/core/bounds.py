@@ -1,12 +1,10 @@
 """How much one decision takes on. Past a bound, the write is allowed unchanged."""
 
-from typing import Final
-
 MAX_DEPTH = 200
 """What is promised. orjson writes 255 levels, and a patch or a hold adds a few of its own."""
-MAX_UNITS: Final = 10_000
+MAX_UNITS = 10_000
 """Of one rule. Fewer than half as many holds fit in an object's annotations."""
-MAX_ELEMENTS: Final = 100_000
+MAX_ELEMENTS = 100_000
 """Of one list that a path goes into."""
 MAX_PAIRED_LEAVES = 50_000
 """In the changed elements of one list without keys, old and new together."""

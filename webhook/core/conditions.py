@@ -1,45 +1,21 @@
 """A rule's `while`, and whether a reference still resolves to the stored value."""
 
 from collections.abc import Iterator
-from typing import Protocol
 
-from mypy_extensions import mypyc_attr
-
-from webhook.core._insight import Insight, insight
 from webhook.core.decision import Request
 from webhook.core.pairing import pair
 from webhook.core.paths import select
-from webhook.core.policy import Exists, Has, Rule
+from webhook.core.policy import Has, Rule
 from webhook.core.references import References, siblings
 from webhook.core.values import Json, is_empty, leaves, lookup
-
-
-class World(Protocol):
-    """What is known of other objects. Answers come from memory; None means not known."""
-
-    def exists(self, condition: Exists, resource: str, namespace: str, name: str) -> bool | None: ...
-
-    def identifiers(
-        self, references: References, stem: str, namespace: str, name: str
-    ) -> frozenset[str] | None: ...
-
-
-@mypyc_attr(allow_interpreted_subclasses=True)
-class UnknownWorld(Insight):
-    def exists(self, condition: Exists, resource: str, namespace: str, name: str) -> bool | None:
-        return None
-
-    def identifiers(
-        self, references: References, stem: str, namespace: str, name: str
-    ) -> frozenset[str] | None:
-        return None
+from webhook.core.world import World
 
 
 def holds_true(rule: Rule, request: Request, world: World) -> bool | None:
     """True if any condition is. One that this very write makes false outweighs those that are not known."""
     if not rule.conditions:
         return not rule.withdrawn
-    if rule.by_scale and insight(world).may_scale(request.resource) is False:
+    if rule.by_scale and world.may_scale(request.resource) is False:
         return False
     unknown = withdrawn = False
     for condition in rule.conditions:
@@ -84,10 +60,10 @@ def _paired_elements(sent: Json, stored: Json) -> Iterator[tuple[Json, Json]]:
 
 
 def _is_stale(references: References, sent: Json, stored: Json, namespace: str, world: World) -> bool:
-    unresolved = set(_targets(references, stored, namespace))
+    unresolved = set(targets_of(references, stored, namespace))
     values: dict[str, set[str]] = {}
     stale = False
-    for target in _targets(references, sent, namespace):
+    for target in targets_of(references, sent, namespace):
         key, home, name = target
         identifiers = world.identifiers(references, references.stem(key) or key, home, name)
         if identifiers and target not in unresolved:
@@ -103,7 +79,7 @@ def _resolved_values(references: References, key: str, stored: Json) -> set[str]
     return {value.decode().strip('"') for name, value in found if name in names}
 
 
-def _targets(references: References, value: Json, namespace: str) -> Iterator[tuple[str, str, str]]:
+def targets_of(references: References, value: Json, namespace: str) -> Iterator[tuple[str, str, str]]:
     """Yield each reference's key, and its target's namespace and name."""
     for _, parent, key in references.find(value):
         for reference in parent[key] if isinstance(parent[key], list) else [parent[key]]:

@@ -84,7 +84,7 @@ class Decision:
     """The object to store. It shares what is unchanged with the request's new object."""
     writer: str = ""
     reasons: list[Reason] = field(default_factory=list)
-    _shadow: str | None = None
+    shadow: str | None = None
     """The holds that audited rules would have after this write, if those have changed."""
 
     @property

@@ -3,9 +3,10 @@
 from itertools import compress
 
 from webhook.core.digests import unpack
+from webhook.core.fieldsets import subtree
 from webhook.core.holds import Hold
 from webhook.core.identity import Style
-from webhook.core.ownership import Manager, subtree
+from webhook.core.ownership import Manager
 from webhook.core.policy import Rule
 from webhook.core.units import Unit
 from webhook.core.values import ABSENT, Json, equal

@@ -3,7 +3,7 @@
 from binascii import b2a_base64
 from hashlib import blake2b
 
-from webhook.core._budget import FREE_LENGTH, spell
+from webhook.core.budget import FREE_LENGTH, spell
 from webhook.core.pairing import pair
 from webhook.core.values import ABSENT, Json, Leaf, canonical, equal, is_empty, leaves, without_empties
 
@@ -51,10 +51,10 @@ class Digests:
     def shape(self, value: Json) -> str:
         if not isinstance(value, (dict, list)) or not value:
             return ""
-        marks = {self._mark(leaf) for leaf in leaves(value)}
+        marks = {self.mark(leaf) for leaf in leaves(value)}
         return "".join(sorted(marks)) if len(marks) <= _MAX_SHAPE_LEAVES else ""
 
-    def _mark(self, leaf: Leaf) -> str:
+    def mark(self, leaf: Leaf) -> str:
         path = canonical(leaf[0])
         if len(path) > FREE_LENGTH:
             spell(len(path))
@@ -62,10 +62,10 @@ class Digests:
 
     def place(self, steps: tuple[str, ...]) -> str:
         """Return the mark of a leaf of managedFields."""
-        return self._mark((steps, b""))
+        return self.mark((steps, b""))
 
     def marks(self, value: Json, path: tuple[str, ...] = ()) -> set[str]:
-        return {self._mark(leaf) for leaf in leaves(value, path)}
+        return {self.mark(leaf) for leaf in leaves(value, path)}
 
     def own_part(self, incoming: Json, stored: Json, shape: str, bias: float = 0.5) -> Json:
         """Take out of `incoming` what a merging deployer merely left of `stored`.

@@ -1,10 +1,8 @@
 """Edits to JSON data that leave the original unchanged."""
 
-from typing import Final
-
 from webhook.core.values import ABSENT, Json, Location
 
-APPEND: Final = -1
+APPEND = -1
 """As the last step of a location: after the list's last element."""
 
 

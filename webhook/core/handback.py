@@ -2,17 +2,17 @@
 
 from typing import NamedTuple
 
-from webhook.core._budget import metered
-from webhook.core._cases import Act, Role
-from webhook.core._judge import judge
-from webhook.core._observe import at_rest
-from webhook.core._restore.values import handed_back, make
-from webhook.core._select import select
-from webhook.core.conditions import World
+from webhook.core.budget import metered
+from webhook.core.cases import Act, Role
 from webhook.core.decision import Request
+from webhook.core.judge import judge
+from webhook.core.observe import at_rest
 from webhook.core.policy import Policy, Rule
+from webhook.core.restore.values import handed_back, make
+from webhook.core.select import select
 from webhook.core.units import Unit
 from webhook.core.values import Json
+from webhook.core.world import World
 from webhook.core.write import Write
 
 

@@ -1,33 +1,36 @@
 """Holds, and the annotation that stores them."""
 
 from collections.abc import Collection, Mapping
-from typing import Final, NamedTuple
+from threading import Lock
+from typing import NamedTuple
 
 import orjson
+from cachetools import LRUCache, cached
 
-from webhook.core._memo import remembered
 from webhook.core.bounds import TooLarge
-from webhook.core.paths import PathError, _tree
+from webhook.core.paths import PathError, address_tree
 from webhook.core.values import ABSENT, Json, canonical, metadata_map
 
-HELD: Final = "fieldkeeper.io/held"
-RELEASE: Final = "fieldkeeper.io/release"
+HELD = "fieldkeeper.io/held"
+RELEASE = "fieldkeeper.io/release"
 ALLOW = "fieldkeeper.io/allow"
 PROBE = "fieldkeeper.io/probe"
-IGNORE: Final = "fieldkeeper.io/ignore"
-_KEEP, _KEEP_FOR = "fieldkeeper.io/keep", "fieldkeeper.io/keep-for"
-_RESTORED: Final = "fieldkeeper.io/restored"
+IGNORE = "fieldkeeper.io/ignore"
+KEEP, KEEP_FOR = "fieldkeeper.io/keep", "fieldkeeper.io/keep-for"
+RESTORED = "fieldkeeper.io/restored"
 """The holds that a new object came with. They keep nothing, and only tell what no deployer may own."""
 
 PURGE_MANAGER = "fieldkeeper-release"
 """The one field manager whose removal of the annotations is not undone. Anyone may give holds up."""
 
-_HAND_BACK_MANAGER = "fieldkeeper"
-_PROBE_MANAGER = "fieldkeeper-probe"
+HAND_BACK_MANAGER = "fieldkeeper"
+PROBE_MANAGER = "fieldkeeper-probe"
 """Its writes to `/scale` are undone, which shows that the webhook is called."""
 
 VERSION = 1
 _CACHED_LENGTH = 2048
+_CACHED_CHARACTERS = 500_000
+"""Requests choose what is cached, so its size is bounded and not its count."""
 
 
 def is_ignored(obj: Json) -> bool:
@@ -67,7 +70,7 @@ class Hold(NamedTuple):
 _TEXTS = Hold._fields[Hold._fields.index("deleted") :]
 
 
-class _Annex(NamedTuple):
+class Annex(NamedTuple):
     """What the annotation says of the object as a whole. Its maps are never changed."""
 
     origin: str = ""
@@ -82,7 +85,7 @@ class _Annex(NamedTuple):
     """The deployer's `spec.replicas`, in case a controller writes through `/scale`."""
 
 
-_NO_ANNEX = _Annex()
+_NO_ANNEX = Annex()
 
 
 class Holds:
@@ -91,14 +94,14 @@ class Holds:
     __slots__ = ("annex", "by_address", "children", "doubted", "writers")
 
     def __init__(
-        self, by_address: dict[str, Hold], doubted: frozenset[str] = frozenset(), annex: _Annex = _NO_ANNEX
+        self, by_address: dict[str, Hold], doubted: frozenset[str] = frozenset(), annex: Annex = _NO_ANNEX
     ) -> None:
         self.annex = annex
         self.by_address = by_address
         self.writers = frozenset(hold.of for hold in by_address.values())
         self.doubted = doubted
         """Field managers of controllers under which another user has applied. They are no evidence."""
-        self.children = _tree(by_address)
+        self.children = address_tree(by_address)
 
 
 NO_HOLDS = Holds({})
@@ -131,18 +134,22 @@ def _decode(text: str) -> Holds:
         raise DamagedHolds(str(error)) from None
 
 
-@remembered(lambda holds, text: len(text) + sum(map(len, holds.children)))
+def _size(holds: Holds) -> int:
+    return _CACHED_LENGTH + sum(map(len, holds.children))
+
+
+@cached(LRUCache(_CACHED_CHARACTERS, _size), lock=Lock())
 def _decode_cached(text: str) -> Holds:
     return _decode(text)
 
 
-def _annex(document: Json) -> _Annex:
-    given = {key: document[key] for key in _Annex._fields if key in document}
+def _annex(document: Json) -> Annex:
+    given = {key: document[key] for key in Annex._fields if key in document}
     for key, value in given.items():
         texts = value.values() if type(value) is dict else ()
         if type(value) is not type(getattr(_NO_ANNEX, key)) or not all(type(text) is str for text in texts):
             raise DamagedHolds(f"{key} has the wrong type")
-    return _Annex(**given)
+    return Annex(**given)
 
 
 def _hold(entry: Json) -> Hold:
@@ -164,7 +171,7 @@ def internal(address: str) -> str:
     return address if address.startswith("[") else "." + address
 
 
-def encode(holds: Mapping[str, Hold], doubted: Collection[str] = (), annex: _Annex = _NO_ANNEX) -> str | None:
+def encode(holds: Mapping[str, Hold], doubted: Collection[str] = (), annex: Annex = _NO_ANNEX) -> str | None:
     if not (holds or doubted or annex.targets or annex.removed or annex.replicas):
         return None
     entries = {}

@@ -3,16 +3,16 @@
 from enum import Enum
 from typing import NamedTuple
 
-from webhook.core._budget import BATCH, spend
-from webhook.core._cases import Role
+from webhook.core.budget import BATCH, spend
+from webhook.core.cases import Role
 from webhook.core.decision import Request
 from webhook.core.holds import HELD
 from webhook.core.ownership import Manager, Ownership
 from webhook.core.paths import select
 from webhook.core.policy import CONTROLLERS, Policy, Rule, Writer
-from webhook.core.values import Json, _map, equal, metadata_map
+from webhook.core.values import Json, equal, metadata_map
 
-_EDITS = {f"kubectl-{verb}" for verb in ("edit", "patch", "label", "annotate", "set", "rollout")}
+EDITS = {f"kubectl-{verb}" for verb in ("edit", "patch", "label", "annotate", "set", "rollout")}
 _CONSOLES = {"argocd-server", "k9s", "Mozilla"}
 """Argo CD's UI edits with a service account of its own. `Mozilla` is any console in a browser."""
 _BY_HAND = _CONSOLES | {
@@ -28,7 +28,7 @@ def is_edit(manager: Manager) -> bool:
 
 
 def _is_edit(name: str, update: bool) -> bool:
-    return name in _EDITS or (name == "kubectl" and update)
+    return name in EDITS or (name == "kubectl" and update)
 
 
 def role(manager: Manager, policy: Policy, rule: Rule | None = None) -> Role:
@@ -179,7 +179,7 @@ def same_content(
     """Whether two objects agree in all that a write to the main resource can change."""
     was: dict[str, Json] = old
     now: dict[str, Json] = new
-    before, after = _map(was, "metadata"), _map(now, "metadata")
+    before, after = was.get("metadata") or {}, now.get("metadata") or {}
     for key in metadata:
         if (before.get(key) or None) != (after.get(key) or None):
             return False

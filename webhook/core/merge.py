@@ -1,23 +1,23 @@
 """The decision on one write: six stages, each run once."""
 
-from webhook.core._budget import metered
-from webhook.core._cases import Act, Occasion, Restored, Selection, Verdict
-from webhook.core._judge import judge, let_go
-from webhook.core._observe import observe, recall
-from webhook.core._observe.strangers import name_strangers
-from webhook.core._own import own, with_owners
-from webhook.core._own.debts import repay_all
-from webhook.core._record import _BUDGET, annotate, fits, holds_of, record, refuse_false_holds
-from webhook.core._restore import restore
-from webhook.core._select import select, with_own_rules
 from webhook.core.bounds import TooLarge
-from webhook.core.conditions import UnknownWorld, World
+from webhook.core.budget import metered
+from webhook.core.cases import Act, Occasion, Restored, Selection, Verdict
 from webhook.core.decision import Cause, Decision, Outcome, Reason, Request
-from webhook.core.holds import _KEEP, HELD, encode
-from webhook.core.policy import _SELF_SERVICE, Policy, Rule
+from webhook.core.holds import HELD, KEEP, encode
+from webhook.core.judge import judge, let_go
+from webhook.core.observe import observe, recall
+from webhook.core.observe.strangers import name_strangers
+from webhook.core.own import own, with_owners
+from webhook.core.own.debts import repay_all
+from webhook.core.policy import SELF_SERVICE, Policy, Rule
+from webhook.core.record import MAX_HELD_BYTES, annotate, fits, holds_of, record, refuse_false_holds
+from webhook.core.restore import restore
+from webhook.core.select import select, with_own_rules
+from webhook.core.world import World
 from webhook.core.write import Write
 
-_UNKNOWN = UnknownWorld()
+_UNKNOWN = World()
 _OF_VALUES = {
     Act.KEEP: Outcome.KEPT,
     Act.WARN: Outcome.WARNED,
@@ -27,34 +27,37 @@ _OF_VALUES = {
 _OF_HOLDS = {Act.HOLD: Outcome.HELD, Act.END: Outcome.ENDED}
 
 
-def decide(request: Request, policy: Policy, world: World = _UNKNOWN, _yields: bool = False) -> Decision:
-    """Decide what to store. The request is left unchanged."""
+def decide(request: Request, policy: Policy, world: World = _UNKNOWN, unmerged: bool = False) -> Decision:
+    """Decide what to store. The request is left unchanged.
+
+    `unmerged` is for a write whose merge the API server would refuse: its content stays as it was sent.
+    """
     selection = select(request, policy)
     if selection is None:
         return Decision(request.new)
     if not selection.annotated:
-        return _decide(request, policy, world, selection, _yields)
+        return _decide(request, policy, world, selection, unmerged)
     # Past a limit nothing is kept or denied. An annotation must not do that to the policy's rules.
     try:
-        decision = _decide(request, policy, world, selection, _yields)
+        decision = _decide(request, policy, world, selection, unmerged)
         if all(reason.cause is not Cause.NO_ROOM for reason in decision.reasons):
             return decision
     except TooLarge:
         pass
-    decision = _decide(request, policy, world, selection._replace(annotated=False), _yields)
+    decision = _decide(request, policy, world, selection._replace(annotated=False), unmerged)
     fault = "it covers more of this object than there is room to hold; name fewer fields"
-    decision.reasons.append(Reason(Outcome.WARNED, Cause.BAD_ANNOTATION, _SELF_SERVICE, _KEEP, detail=fault))
+    decision.reasons.append(Reason(Outcome.WARNED, Cause.BAD_ANNOTATION, SELF_SERVICE, KEEP, detail=fault))
     return decision
 
 
 @metered
-def _decide(request: Request, policy: Policy, world: World, selection: Selection, yields: bool) -> Decision:
+def _decide(request: Request, policy: Policy, world: World, selection: Selection, unmerged: bool) -> Decision:
     write = Write(request, policy, world)
     if selection.annotated:
         selection = with_own_rules(write, selection)
     write.admit(selection.enforced + selection.audited)
     cases = observe(write, selection.enforced)
-    verdicts = [let_go(each, Cause.INVALID) for each in judge(cases)] if yields else judge(cases)
+    verdicts = [let_go(each, Cause.INVALID) for each in judge(cases)] if unmerged else judge(cases)
     restored = restore(write, selection.enforced, verdicts, selection.audited)
     own(write, selection.guarded, verdicts, restored)
     record(write, selection, verdicts, restored.fates)
@@ -65,13 +68,8 @@ def _decide(request: Request, policy: Policy, world: World, selection: Selection
     if not write.who.deployer:
         name_strangers(write, selection.enforced + selection.audited)
     decision = _conclude(write, selection.guarded, restored)
-    decision._shadow = shadow
+    decision.shadow = shadow
     return decision
-
-
-def _yielded(request: Request, policy: Policy, world: World) -> Decision:
-    """Decide a write whose merge the API server would refuse: its content stays as it was sent."""
-    return decide(request, policy, world, True)
 
 
 def _audit(write: Write, rules: list[Rule]) -> str | None:
@@ -89,7 +87,7 @@ def _audit(write: Write, rules: list[Rule]) -> str | None:
     if fates is None or trial.occasion is not Occasion.UPDATE:
         return None
     text = encode(holds_of(trial, [fate for fate in fates if fate.case.rule.audit])) or ""
-    return text if len(text) <= _BUDGET else ""
+    return text if len(text) <= MAX_HELD_BYTES else ""
 
 
 def _tell(write: Write, verdicts: list[Verdict], fates: list[Verdict] | None) -> None:

@@ -7,7 +7,7 @@ would otherwise belong to the writer that tried to overwrite it, or to nobody.
 from collections.abc import Iterable, Set
 from typing import NamedTuple
 
-from webhook.core._budget import (
+from webhook.core.budget import (
     FREE_ENTRIES,
     FREE_LENGTH,
     MANAGERS,
@@ -15,16 +15,20 @@ from webhook.core._budget import (
     spell,
     spend,
 )
-from webhook.core._fieldsets import FieldSet as FieldSet
-from webhook.core._fieldsets import Steps as Steps
-from webhook.core._fieldsets import _element_step, _only, _sorted, _union
-from webhook.core._fieldsets import gains as gains
-from webhook.core._fieldsets import members as members
-from webhook.core._fieldsets import owned_part as owned_part
-from webhook.core._fieldsets import subtree as subtree
-from webhook.core._versions import is_older
 from webhook.core.draft import Draft
-from webhook.core.values import Json, Location, _map, lookup
+from webhook.core.fieldsets import (
+    FieldSet,
+    Steps,
+    element_step,
+    gains,
+    in_order,
+    members,
+    restricted,
+    subtree,
+    union,
+)
+from webhook.core.values import Json, Location, lookup
+from webhook.core.versions import is_older
 
 NOBODY = "before-first-apply"
 """The API server's name for the owner of fields that predate field tracking."""
@@ -46,7 +50,7 @@ class Claim(NamedTuple):
     exact: bool
 
 
-def _claimed(name: str) -> str:
+def claimed(name: str) -> str:
     """Return the field manager that a writer gave, if the webhook has renamed its entry."""
     return name.removeprefix("unverified-")
 
@@ -54,16 +58,16 @@ def _claimed(name: str) -> str:
 def _entries(obj: Json, versions: dict[str, None]) -> tuple[dict[Manager, Json], dict[Manager, FieldSet]]:
     """Return each manager's entry and its fields, and add the entries' API versions to `versions`."""
     entries, fields = {}, {}
-    listed: list[dict[str, Json]] = _map(obj, "metadata").get("managedFields") or []
+    listed: list[dict[str, Json]] = (obj.get("metadata") or {}).get("managedFields") or []
     for entry in listed:
         operation, version = entry.get("operation", ""), entry.get("apiVersion", "")
         name, subresource = entry.get("manager", ""), entry.get("subresource", "")
         manager = Manager(name, operation, subresource, version if operation == "Update" else "")
-        entries[manager], fields[manager], versions[version] = entry, _map(entry, "fieldsV1"), None
+        entries[manager], fields[manager], versions[version] = entry, entry.get("fieldsV1") or {}, None
     return entries, fields
 
 
-def _annotation_claim(key: str) -> Claim:
+def annotation_claim(key: str) -> Claim:
     return Claim(("f:metadata", "f:annotations", f"f:{key}"), True)
 
 
@@ -107,7 +111,7 @@ class Ownership:
                 return Claim(tuple(steps), False)
             if isinstance(step, int):
                 obj = lookup(obj, (step,))
-                key = _element_step(nodes, obj)
+                key = element_step(nodes, obj)
                 if key is None:
                     return Claim(tuple(steps), False)
             else:
@@ -149,13 +153,13 @@ class Ownership:
         for manager in sources:
             part, rest = subtree(self.after.get(manager), claim.steps), None
             if part is not None and leaves is not None:
-                part, rest = (_only(part, claim.steps, leaves, among) for among in (True, False))
+                part, rest = (restricted(part, claim.steps, leaves, among) for among in (True, False))
             if part is not None:
-                moved = _union(moved, part)
+                moved = union(moved, part)
                 self.put(manager, claim, rest)
         if moved is not None:
             for manager in heirs:
-                self.put(manager, claim, _union(subtree(self.after.get(manager), claim.steps), moved))
+                self.put(manager, claim, union(subtree(self.after.get(manager), claim.steps), moved))
 
     def put(self, manager: Manager, claim: Claim, part: FieldSet | None) -> None:
         if subtree(self.after.get(manager), claim.steps) == part:
@@ -190,21 +194,21 @@ class Ownership:
         reorder them. So where nothing but times changed, the old entries are returned.
         """
         if self.after == self.before and (undone or list(self._new_entries) != list(self._old_entries)):
-            return self._stored()
+            return self.unchanged_entries()
         entries = {
             m: self._new_entries.get(m) or self._old_entries.get(m) or self._fresh(m) for m in self.after
         }
         return self._moved_on(entries, self.after) or self._listed(entries, self.after)
 
-    def _stored(self) -> list[Json]:
+    def unchanged_entries(self) -> list[Json]:
         """Return the entries for a write that changes no owner."""
         return self._moved_on(self._old_entries, self.before) or list(self._old_entries.values())
 
-    def _moves_on(self) -> bool:
+    def moves_on(self) -> bool:
         """Whether an undone write is stored all the same, to bring entries to its API version."""
         return self._moved_on(self._old_entries, self.before) is not None
 
-    def _moves_back(self) -> bool:
+    def moves_back(self) -> bool:
         """Whether all that an apply does is to take back an entry that `_moved_on` has moved."""
         return (
             self._mixed
@@ -237,12 +241,12 @@ class Ownership:
                     timeless = {key: value for key, value in entry.items() if key != "time"}
                     entries[manager], moved = timeless | {"apiVersion": version}, True
             elif is_older(was, version) and (back := self._put_back(manager)):
-                part, rest = (_only(state[manager], (), back, among) for among in (True, False))
+                part, rest = (restricted(state[manager], (), back, among) for among in (True, False))
                 if not part:
                     continue
                 heir, moved = manager._replace(version=version), True
                 entries.setdefault(heir, entry | {"apiVersion": version})
-                state[heir] = _union(state.get(heir) or None, part)
+                state[heir] = union(state.get(heir) or None, part)
                 if rest:
                     state[manager] = rest
                 else:
@@ -260,7 +264,7 @@ class Ownership:
         for manager, fields in state.items():
             entry = known[manager]
             entries.append(
-                entry if entry.get("fieldsV1") is fields else entry | {"fieldsV1": _sorted(fields)}
+                entry if entry.get("fieldsV1") is fields else entry | {"fieldsV1": in_order(fields)}
             )
         order = ("operation", "time", "manager", "apiVersion", "subresource")
         return sorted(entries, key=lambda entry: [entry.get(key) or "" for key in order])

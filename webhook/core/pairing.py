@@ -5,8 +5,8 @@ from collections.abc import Hashable, Iterable, Mapping
 from itertools import islice
 from typing import TypeAlias, TypeVar
 
-from webhook.core._budget import VALUES, spend
 from webhook.core.bounds import MAX_PAIRED_LEAVES, TooLarge
+from webhook.core.budget import VALUES, spend
 from webhook.core.values import Json, canonical, leaves
 
 _Mark = TypeVar("_Mark", bound=Hashable)

@@ -8,9 +8,8 @@ from typing import TypeAlias
 
 import orjson
 
-from webhook.core._budget import MAX_TEXT
-from webhook.core._memo import remembered
 from webhook.core.bounds import TooLarge
+from webhook.core.budget import MAX_TEXT
 from webhook.core.globs import matches
 from webhook.core.images import overridden_image
 from webhook.core.values import ABSENT, Json, canonical, lookup
@@ -123,7 +122,7 @@ def split(text: str) -> list[str]:
     return tokens
 
 
-def _tree(addresses: Iterable[str]) -> dict[str, dict[str, None]]:
+def address_tree(addresses: Iterable[str]) -> dict[str, dict[str, None]]:
     """Return the tokens that follow each of these addresses and each of their parents.
 
     Spelled out, an address's parents take the square of its length. So their sum is bounded.
@@ -206,7 +205,6 @@ def key_of(token: str) -> str | None:
     return _unquote(token[1:-1]) if token.startswith('["') else None
 
 
-@remembered(lambda token, name: len(token) + len(name))
 def key_token(name: str) -> str:
     return f".{name}" if _BARE_KEY.fullmatch(name) else f"[{orjson.dumps(name).decode()}]"
 
@@ -238,7 +236,7 @@ def select(value: Json, steps: tuple[Step, ...]) -> list[Json]:
     return found
 
 
-def _overlap(one: Path, other: Path) -> bool:
+def overlap(one: Path, other: Path) -> bool:
     """Whether some field is at or below both."""
     for a, b in zip(one.steps, other.steps, strict=False):
         if isinstance(a, Descend) or isinstance(b, Descend):

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from enum import Enum
+from functools import cached_property, lru_cache
 from typing import Literal, NamedTuple
 
 from webhook.core.globs import Globs
@@ -13,10 +14,9 @@ from webhook.core.values import Json
 DEPLOYERS = "gitops"
 CONTROLLERS = "controllers"
 OTHERS = "others"
-_ANYONE = "anyone"
-_SELF_SERVICE = "selfService"
+ANYONE = "anyone"
+SELF_SERVICE = "selfService"
 
-_NO_NAMES = Globs()
 _CACHE_SIZE = 2048
 _CACHED_LENGTH = 2048
 """Of a key, which a request chooses."""
@@ -81,15 +81,15 @@ class Exists:
     """How the other object's values name this one."""
     lingers: Path | None = None
 
-    lingering: "Exists | None" = field(init=False, default=None, compare=False, repr=False)
-    """The condition that a hold outlasts this one by, asked of the name that was found at `lingers`."""
-    _key: str = field(init=False, default="", compare=False, repr=False)
-    """Equal where the conditions are. To hash or compare a condition takes a call for each step of a path."""
+    @cached_property
+    def lingering(self) -> "Exists | None":
+        """The condition that a hold outlasts this one by, asked of the name that was found at `lingers`."""
+        return Exists(self.resource, (self.lingers,), None, self.namespace) if self.lingers else None
 
-    def __post_init__(self) -> None:
-        object.__setattr__(self, "_key", repr(self))
-        lingering = Exists(self.resource, (self.lingers,), None, self.namespace) if self.lingers else None
-        object.__setattr__(self, "lingering", lingering)
+    @cached_property
+    def key(self) -> str:
+        """Equal where the conditions are. To hash or compare one takes a call for each step of a path."""
+        return repr(self)
 
 
 class Basis(Enum):
@@ -138,49 +138,57 @@ class Rule:
     description: str = ""
     annotated: bool = False
     """It is the policy's `selfService`, or comes from an object's annotation."""
-    reads: "Callable[[str, str, str], _Reading] | None" = None
+    reads: "Callable[[str, str, str], Reading] | None" = None
     """Of `selfService`: makes an object's rules from its resource and its two annotations."""
     withdrawn: bool = False
     """The write takes it out of the annotation, so its condition fails."""
 
-    # What follows from the rest. mypyc would work a cached property out on every use.
-    is_open: bool = field(init=False, default=False)
-    """Whether it holds for writers that the policy need not know."""
-    counts: bool = field(init=False, default=False)
-    """Whether it keeps a count that such a writer may set through `/scale`."""
-    watched: tuple[Exists, ...] = field(init=False, default=())
-    lingering: tuple[Exists, ...] = field(init=False, default=())
-    roots: tuple[tuple[str, ...], ...] = field(init=False, default=())
-    of_names: frozenset[str] = field(init=False, default=frozenset())
-    against_names: frozenset[str] = field(init=False, default=frozenset())
-    of_managers: Globs = field(init=False, default=_NO_NAMES)
-    against_managers: Globs = field(init=False, default=_NO_NAMES)
-
-    def __post_init__(self) -> None:
+    @cached_property
+    def is_open(self) -> bool:
+        """Whether it holds for writers that the policy need not know."""
         anyone = any(writer.name == CONTROLLERS or writer.members is not None for writer in self.of)
-        is_open = self.basis is Basis.HOLD and anyone
+        return self.basis is Basis.HOLD and anyone
+
+    @cached_property
+    def counts(self) -> bool:
+        """Whether it keeps a count that such a writer may set through `/scale`."""
         named = any(path.leading_addresses[len(path.steps) :] == (".spec.replicas",) for path in self.paths)
-        watched = tuple(condition for condition in self.conditions if isinstance(condition, Exists))
-        derived = {
-            "is_open": is_open,
-            "counts": is_open and not self.scale and (named or self.reads is not None),
-            "watched": watched,
-            "lingering": tuple(condition for condition in watched if condition.lingers),
-            "roots": tuple(dict.fromkeys(path.leading_keys for path in self.paths)),
-            "of_names": frozenset(writer.name for writer in self.of),
-            "against_names": frozenset(writer.name for writer in self.against),
-            "of_managers": _managers(self.of),
-            "against_managers": _managers(self.against),
-        }
-        for name, value in derived.items():
-            object.__setattr__(self, name, value)
+        return self.is_open and not self.scale and (named or self.reads is not None)
+
+    @cached_property
+    def watched(self) -> tuple[Exists, ...]:
+        return tuple(condition for condition in self.conditions if isinstance(condition, Exists))
+
+    @cached_property
+    def lingering(self) -> tuple[Exists, ...]:
+        return tuple(condition for condition in self.watched if condition.lingers)
+
+    @cached_property
+    def roots(self) -> tuple[tuple[str, ...], ...]:
+        return tuple(dict.fromkeys(path.leading_keys for path in self.paths))
+
+    @cached_property
+    def of_names(self) -> frozenset[str]:
+        return frozenset(writer.name for writer in self.of)
+
+    @cached_property
+    def against_names(self) -> frozenset[str]:
+        return frozenset(writer.name for writer in self.against)
+
+    @cached_property
+    def of_managers(self) -> Globs:
+        return _managers(self.of)
+
+    @cached_property
+    def against_managers(self) -> Globs:
+        return _managers(self.against)
 
 
 def _managers(writers: tuple[Writer, ...]) -> Globs:
     return Globs([pattern for writer in writers for pattern in writer.field_managers.patterns])
 
 
-class _Reading(NamedTuple):
+class Reading(NamedTuple):
     rules: tuple[Rule, ...]
     """The one that holds comes first."""
     faults: tuple[str, ...]
@@ -190,35 +198,24 @@ class Policy:
     def __init__(self, writers: dict[str, Writer], rules: tuple[Rule, ...]) -> None:
         self.writers = writers
         self.rules = rules
-        self._rules: dict[str, tuple[Rule, ...]] = {}
-        self._recognised: dict[tuple[str, tuple[str, ...], str], tuple[Writer, ...]] = {}
+        self.rules_for = lru_cache(_CACHE_SIZE)(self._rules_for)
+        self._recognise_cached = lru_cache(_CACHE_SIZE)(self._recognise)
 
-    def rules_for(self, resource: str) -> tuple[Rule, ...]:
+    def _rules_for(self, resource: str) -> tuple[Rule, ...]:
         """Return the rules that name a resource, given as `plural.group`."""
-        rules = self._rules.get(resource)
-        if rules is None:
-            if len(self._rules) >= _CACHE_SIZE:
-                self._rules.clear()
-            rules = tuple(rule for rule in self.rules if resource in rule.resources)
-            if len(resource) <= _CACHED_LENGTH:
-                self._rules[resource] = rules
-        return rules
+        return tuple(rule for rule in self.rules if resource in rule.resources)
 
     def recognise(self, user: str, groups: tuple[str, ...], manager: str) -> tuple[Writer, ...]:
         """Return who is writing. Anyone can claim a field manager, so it identifies deployers only."""
-        key = (user, groups, manager)
-        writers = self._recognised.get(key)
-        if writers is None:
-            if len(self._recognised) >= _CACHE_SIZE:
-                self._recognised.clear()
-            writers = tuple(
-                writer
-                for writer in self.writers.values()
-                if writer.is_user(user, groups) or (writer.deployer and manager in writer.field_managers)
-            )
-            if len(user) + len(manager) + sum(map(len, groups)) <= _CACHED_LENGTH:
-                self._recognised[key] = writers
-        return writers
+        short = len(user) + len(manager) + sum(map(len, groups)) <= _CACHED_LENGTH
+        return (self._recognise_cached if short else self._recognise)(user, groups, manager)
+
+    def _recognise(self, user: str, groups: tuple[str, ...], manager: str) -> tuple[Writer, ...]:
+        return tuple(
+            writer
+            for writer in self.writers.values()
+            if writer.is_user(user, groups) or (writer.deployer and manager in writer.field_managers)
+        )
 
 
 NO_POLICY = Policy({}, ())

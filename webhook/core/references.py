@@ -2,11 +2,13 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from threading import Lock
 from typing import Literal, TypeAlias
 
-from webhook.core._budget import BATCH, FREE_DEPTH, VALUES, spend
-from webhook.core._memo import remembered
+from cachetools import LRUCache, cached
+
 from webhook.core.bounds import TooLarge
+from webhook.core.budget import BATCH, FREE_DEPTH, VALUES, spend
 from webhook.core.pairing import pair
 from webhook.core.values import ABSENT, Json, Location, canonical, equal, is_empty, leaves, lookup
 
@@ -17,6 +19,9 @@ _SEARCH_BASE, _SEARCH_PER_ELEMENT = 1024, 8
 """How often unpaired elements are compared before a list counts as ambiguous. It keeps the time linear."""
 _MAX_SPELLINGS = 16
 """Of one resolved value's key. Each is tried with each reference, which can have as many."""
+
+_CACHED_CHARACTERS = 500_000
+"""A stem is a key in a request, so the size of its cache is bounded and not the count."""
 
 
 def siblings(*parents: Json) -> Siblings:
@@ -83,7 +88,11 @@ class References:
         return bool(gained)
 
 
-@remembered(lambda names, stem, *_: len(stem) + sum(map(len, names)))
+def _size(names: frozenset[str]) -> int:
+    return sum(100 + len(name) for name in names)
+
+
+@cached(LRUCache(_CACHED_CHARACTERS, _size), lock=Lock())
 def _value_names(stem: str, plural: bool, suffixes: tuple[str, ...]) -> frozenset[str]:
     names = {stem, *(stem + suffix for suffix in suffixes)}
     if plural:

@@ -2,17 +2,17 @@
 
 from typing import NamedTuple
 
-from webhook.core._cases import Case
-from webhook.core._implied import implied
-from webhook.core._observe import at_rest
-from webhook.core._select import exemption
-from webhook.core._self_service import bound, complaints
-from webhook.core.conditions import UnknownWorld, World
+from webhook.core.cases import Case
 from webhook.core.decision import Request
-from webhook.core.holds import _KEEP
-from webhook.core.policy import Basis, Policy, Rule, _Reading
+from webhook.core.holds import KEEP
+from webhook.core.implied import implied
+from webhook.core.observe import at_rest
+from webhook.core.policy import Basis, Policy, Reading, Rule
 from webhook.core.scope import in_scope
+from webhook.core.select import exemption
+from webhook.core.self_service import bound, complaints
 from webhook.core.values import ABSENT, Json, equal, metadata_map
+from webhook.core.world import World
 from webhook.core.write import Write
 
 
@@ -59,23 +59,23 @@ def survey(obj: Json, resource: str, policy: Policy, world: World) -> Survey:
     return Survey(kept, idle, void, write.damaged)
 
 
-def _annotation(obj: Json, resource: str, policy: Policy) -> _Reading:
+def read_annotation(obj: Json, resource: str, policy: Policy) -> Reading:
     """Return the rule of an object's annotation, and what is wrong with that. The metadata is enough."""
     metadata = obj["metadata"]
     request = Request(resource, metadata.get("namespace", ""), metadata["name"], "", obj, obj)
-    write = Write(request, policy, UnknownWorld())
+    write = Write(request, policy, World())
     offer = next(
         (rule for rule in policy.rules_for(resource) if rule.reads and in_scope(rule, request)), None
     )
     faults = tuple(reason.detail for reason in complaints(write, offer, True))
-    return _Reading(tuple(bound(write, [offer])[1:2]) if offer else (), faults)
+    return Reading(tuple(bound(write, [offer])[1:2]) if offer else (), faults)
 
 
-def _recorded(obj: Json, resource: str, policy: Policy, paths: list[str]) -> list[Kept]:
+def recorded(obj: Json, resource: str, policy: Policy, paths: list[str]) -> list[Kept]:
     """Return what the holds at these paths show by themselves, where their rules are not known."""
     metadata = obj["metadata"]
     request = Request(resource, metadata.get("namespace", ""), metadata["name"], "", obj, obj)
-    write = Write(request, policy, UnknownWorld())
+    write = Write(request, policy, World())
     cases = (case for rule in implied(write, True) for case in at_rest(write, rule, False) if case.hold)
     found = {each.path: each for each in (_kept(write, case) for case in cases)}
     return [found[path] for path in paths if path in found]
@@ -100,7 +100,7 @@ def _kept(write: Write, case: Case) -> Kept:
 
 def _nothing(write: Write, rule: Rule) -> str:
     if rule.reads:
-        return f"its {_KEEP} does not count" if _KEEP in write.new_annotations else f"it has no {_KEEP}"
+        return f"its {KEEP} does not count" if KEEP in write.new_annotations else f"it has no {KEEP}"
     units = [unit for unit in write.units(rule, write.new, True) if not write.digests.absent(unit.old)]
     if not units:
         return "the object has none of its fields"

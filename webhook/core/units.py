@@ -4,8 +4,8 @@ from collections import Counter
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from webhook.core._budget import FREE_DEPTH, FREE_LENGTH, MANAGERS, VALUES, current, descend, spell, spend
 from webhook.core.bounds import MAX_ELEMENTS, MAX_UNITS, TooLarge
+from webhook.core.budget import FREE_DEPTH, FREE_LENGTH, MANAGERS, VALUES, current, descend, spell, spend
 from webhook.core.digests import Digests, short_digest
 from webhook.core.draft import APPEND
 from webhook.core.globs import matches
@@ -20,7 +20,7 @@ _NEVER = 1000
 """As a count of missing parents: one of them has another type now, so it cannot be made again."""
 
 
-@dataclass(slots=True, init=False)
+@dataclass(slots=True)
 class Field:
     """One place in both objects. A location is None where the enclosing list element is missing."""
 
@@ -36,23 +36,6 @@ class Field:
     """How many parents are missing."""
     claim: Claim | None = None
     """Its place in managedFields, once that has been looked up."""
-
-    # A walk makes one for each step, and the dataclass's own would stay interpreted in the compiled build.
-    def __init__(
-        self,
-        old: Json,
-        new: Json,
-        old_at: Location | None,
-        new_at: Location | None,
-        address: str,
-        next_address: str,
-        old_missing: int = 0,
-        new_missing: int = 0,
-        claim: Claim | None = None,
-    ) -> None:
-        self.old, self.old_at, self.old_missing, self.address = old, old_at, old_missing, address
-        self.new, self.new_at, self.new_missing, self.next_address = new, new_at, new_missing, next_address
-        self.claim = claim
 
     def child(self, name: str) -> "Field":
         token = key_token(name)

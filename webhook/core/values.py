@@ -7,7 +7,7 @@ from typing import Any, Final, TypeAlias
 
 import orjson
 
-from webhook.core._budget import BATCH, FREE_DEPTH, VALUES, spend
+from webhook.core.budget import BATCH, FREE_DEPTH, VALUES, spend
 
 Json: TypeAlias = Any
 Location: TypeAlias = tuple[str | int, ...]
@@ -60,7 +60,7 @@ def lookup(value: Json, location: Location) -> Json:
     return value
 
 
-def _starts(at: Location) -> Iterator[Location]:
+def starts(at: Location) -> Iterator[Location]:
     """Yield the locations on the way to this one, and then itself."""
     return accumulate((step,) for step in at)
 
@@ -77,19 +77,14 @@ def leaves(value: Json, path: tuple[str, ...] = ()) -> Iterator[Leaf]:
             if not (seen := seen + 1) % BATCH:
                 spend(BATCH * (1 + len(at) // FREE_DEPTH), VALUES)
             if isinstance(item, (dict, list)) and item:
-                stack += [(at, iter(item.items()) if isinstance(item, dict) else zip(repeat(None), item))]
+                stack.append((at, iter(item.items()) if isinstance(item, dict) else zip(repeat(None), item)))
                 break
             if item is not ABSENT:
                 yield at, orjson.dumps(item)
         else:
-            del stack[-1]
+            stack.pop()
 
 
 def metadata_map(obj: Json, name: str) -> dict[str, str]:
     """Return an object's labels or annotations, which may be absent or null."""
-    return _map(_map(obj, "metadata"), name)
-
-
-def _map(parent: dict[str, Json], key: str) -> dict[str, Json]:
-    """Compiled, `get` on a declared dict is a direct call. On Json it is a method to look up."""
-    return parent.get(key) or {}
+    return (obj.get("metadata") or {}).get(name) or {}

@@ -5,30 +5,31 @@ from collections import Counter
 import orjson
 
 from webhook.core import holds as annotation
-from webhook.core._cases import Occasion, Role, Side, Sight
-from webhook.core._insight import insight
-from webhook.core._marks import Marks
-from webhook.core.conditions import World, holds_true
+from webhook.core.cases import Occasion, Role, Side, Sight
+from webhook.core.conditions import holds_true
 from webhook.core.decision import Cause, Outcome, Reason, Request
 from webhook.core.digests import Digests
+from webhook.core.fieldsets import FieldSet, owned_part, subtree
 from webhook.core.holds import (
-    _RESTORED,
     ALLOW,
     HELD,
     NO_HOLDS,
     PURGE_MANAGER,
     RELEASE,
+    RESTORED,
     DamagedHolds,
     Hold,
     is_ignored,
 )
 from webhook.core.identity import Style, identify, role, same_content
-from webhook.core.ownership import Claim, FieldSet, Manager, Ownership, _annotation_claim, owned_part, subtree
+from webhook.core.marks import Marks
+from webhook.core.ownership import Claim, Manager, Ownership, annotation_claim
 from webhook.core.paths import Path, is_within
 from webhook.core.policy import OTHERS, Policy, Rule
 from webhook.core.scope import in_scope
 from webhook.core.units import Field, Unit, Walk
-from webhook.core.values import ABSENT, Json, Location, _map, canonical, equal, lookup, metadata_map
+from webhook.core.values import ABSENT, Json, Location, canonical, equal, lookup, metadata_map
+from webhook.core.world import World
 
 BUILT_IN_GROUPS = frozenset(
     [
@@ -54,7 +55,7 @@ BUILT_IN_GROUPS = frozenset(
     ]
 )
 _MAX_HAND_BACK_BYTES = 8192
-_KEEP_STEPS = _annotation_claim(annotation._KEEP).steps
+_KEEP_STEPS = annotation_claim(annotation.KEEP).steps
 
 
 class Write:
@@ -67,7 +68,7 @@ class Write:
         self.result: Json = request.new
         self.reasons: list[Reason] = []
         self.built_in = request.resource.partition(".")[2] in BUILT_IN_GROUPS
-        stored = _map(self.old, "metadata")
+        stored = self.old.get("metadata") or {}
         self.ownership = Ownership(self.old, self.new)
         self.who = identify(request, policy, self.ownership)
 
@@ -92,7 +93,7 @@ class Write:
         self.occasion = Occasion.DAMAGED if self.damaged else Occasion.UPDATE
         if request.subresource or request.old is None:
             self.occasion = Occasion.SCALE if request.subresource else Occasion.CREATE
-        elif request.field_manager == PURGE_MANAGER and only_drops_holds(self):
+        elif request.field_manager == PURGE_MANAGER and _only_drops_holds(self):
             self.occasion = Occasion.PURGE
         self.doubted = None if self.occasion in (Occasion.SCALE, Occasion.PURGE) else self.holds.doubted
         """The doubted field managers after this write; None if it cannot carry the annotation."""
@@ -171,7 +172,7 @@ class Write:
         """Return the name by which a hold that is made now would linger, if it is not the object's own."""
         request = self.request
         for each in rule.lingering:
-            if found := insight(self.world).target(each, request.resource, request.namespace, request.name):
+            if found := self.world.target(each, request.resource, request.namespace, request.name):
                 return "" if found == request.name else found
         return ""
 
@@ -351,6 +352,6 @@ class Write:
         return manifest if isinstance(manifest, dict) else None
 
 
-def only_drops_holds(write: Write) -> bool:
-    rest = {key: text for key, text in write.old_annotations.items() if key not in (HELD, RELEASE, _RESTORED)}
+def _only_drops_holds(write: Write) -> bool:
+    rest = {key: text for key, text in write.old_annotations.items() if key not in (HELD, RELEASE, RESTORED)}
     return write.new_annotations == rest and same_content(write.old, write.new, ("labels",))

@@ -4,9 +4,9 @@ import json
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from webhook.core.holds import _RESTORED, HELD, RELEASE
+from webhook.core.holds import HELD, RELEASE, RESTORED
 from webhook.core.identity import LAST_APPLIED
-from webhook.core.ownership import Manager, Ownership, _claimed
+from webhook.core.ownership import Manager, Ownership, claimed
 from webhook.core.paths import Elements, ListKey, key_token
 from webhook.core.values import ABSENT, Json, Location, equal, lookup, metadata_map
 
@@ -15,7 +15,7 @@ UNKNOWN = Manager("unknown", "")
 _BOOKKEEPING = (
     HELD,
     RELEASE,
-    _RESTORED,
+    RESTORED,
     LAST_APPLIED,
     "kapp.k14s.io/original",
     "kapp.k14s.io/original-diff-md5",
@@ -124,7 +124,7 @@ class Comparison:
         certain = active if len(active) == 1 else after if len(after) == 1 else []
         writer = (certain or (others if len(others) == 1 else [UNKNOWN]))[0]
         previous = before[0] if len(before) == 1 else UNKNOWN
-        previous, writer = (each._replace(name=_claimed(each.name)) for each in (previous, writer))
+        previous, writer = (each._replace(name=claimed(each.name)) for each in (previous, writer))
         return Change(place.address, place.path.removeprefix("."), old, new, previous, writer, not certain)
 
 

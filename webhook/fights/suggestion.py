@@ -5,17 +5,17 @@ from collections.abc import Callable, Iterator, Sequence
 from functools import cache
 from itertools import count
 
-from webhook.core._cases import Role
+from webhook.core.cases import Role
 from webhook.core.globs import matches
 from webhook.core.identity import is_edit, role
 from webhook.core.paths import Descend, Elements, Key, Keys, Path, key_of
-from webhook.core.policy import _ANYONE, CONTROLLERS, DEPLOYERS, Basis, Policy, Rule
+from webhook.core.policy import ANYONE, CONTROLLERS, DEPLOYERS, Basis, Policy, Rule
 from webhook.core.values import ABSENT, Json
 from webhook.fights.changes import UNKNOWN
 from webhook.fights.tally import Contest, Side, Subject
 from webhook.policy import parse_policy, preset_names
-from webhook.policy._accounts import PREFIX, look_alikes, preset_entry
-from webhook.policy.schema import _HEAD, DEFAULT_PRESETS
+from webhook.policy.accounts import PREFIX, look_alikes, preset_entry
+from webhook.policy.schema import DEFAULT_PRESETS, HEAD
 
 _Terms = tuple[tuple[str, str], ...]
 """A rule's `of`, `against` and `on`."""
@@ -27,7 +27,7 @@ _WHO_COUNTS = (
 
 @cache
 def _all_presets() -> Policy:
-    return parse_policy(str(_HEAD | {"presets": preset_names()}))
+    return parse_policy(str(HEAD | {"presets": preset_names()}))
 
 
 def deployer_of(side: Side) -> str | None:
@@ -40,21 +40,21 @@ class Suggestion:
         self,
         contests: Sequence[Contest],
         accounts: Sequence[tuple[str, str]],
-        _seen: Sequence[tuple[str, str]] = (),
-        _is_covered: Callable[[Subject], bool] = lambda subject: False,
+        seen: Sequence[tuple[str, str]] = (),
+        is_covered: Callable[[Subject], bool] = lambda subject: False,
     ) -> None:
         """`accounts` are the cluster's service accounts, from which a controller's user is guessed.
 
-        `_seen` are writers, each with a user that the webhook has seen with its field manager.
-        `_is_covered` says whether the installed policy's `selfService` takes in an object.
+        `seen` are writers, each with a user that the webhook has seen with its field manager.
+        `is_covered` says whether the installed policy's `selfService` takes in an object.
         """
         self.notes: dict[str, None] = {}
-        self._accounts, self._seen = accounts, _seen
+        self._accounts, self._seen = accounts, seen
         self._presets: dict[str, list[str]] = {}
         self._writers: dict[str, Json] = {}
         self._fields: dict[tuple[Subject, _Terms], list[str]] = {}
-        self._is_covered = _is_covered
-        self._annotations: dict[Subject, list[str]] = {}
+        self._is_covered = is_covered
+        self.annotations: dict[Subject, list[str]] = {}
         """The paths that an object's own annotation could keep. Where it is covered, no rule does."""
         for contest in contests:
             self._settle(contest)
@@ -68,7 +68,7 @@ class Suggestion:
             "writers": self._writers,
             "rules": list(self._rules()),
         }
-        return _HEAD | {key: value for key, value in own.items() if value}
+        return HEAD | {key: value for key, value in own.items() if value}
 
     def _rules(self) -> Iterator[Json]:
         """Each takes in only the fields and the objects that were seen in a fight."""
@@ -114,7 +114,7 @@ class Suggestion:
             contest.address[0] == ".metadata" or contest.path.endswith("]")
         )
         if deployer_of(other) and not removal:
-            self._annotations.setdefault(contest.subject, []).append(_exact(contest))
+            self.annotations.setdefault(contest.subject, []).append(_exact(contest))
             if self._is_covered(contest.subject):
                 self.notes[_WHO_COUNTS] = None
                 return
@@ -134,9 +134,7 @@ class Suggestion:
     def _writer(self, side: Side) -> str:
         manager = side.manager.name
         plain = re.sub(r"[^a-z0-9.]+", "-", manager.lower()).strip("-.")[:50] or "unnamed"
-        name = (
-            f"{plain}-writer" if plain in (*_all_presets().writers, DEPLOYERS, "others", _ANYONE) else plain
-        )
+        name = f"{plain}-writer" if plain in (*_all_presets().writers, DEPLOYERS, "others", ANYONE) else plain
         if name not in self._writers:
             exact = [each for each in self._accounts if each[1] == plain]
             alike = exact or [each for each in self._accounts if plain in each[1]]
@@ -177,7 +175,7 @@ def _fitting_preset(contest: Contest, controller: Side, other: Side, by_hand: bo
     fitting = []
     for rule in _all_presets().rules_for(contest.subject.resource):
         if rule.basis is Basis.HOLD:
-            anyone = _ANYONE in rule.of_names
+            anyone = ANYONE in rule.of_names
             fits = (anyone or (manager in rule.of_managers and not by_hand)) and deployer_of(
                 other
             ) is not None

@@ -14,7 +14,7 @@ from pydantic import (
 )
 
 from webhook.core.values import Json, lookup
-from webhook.offline._reader import read
+from webhook.offline.reader import read
 from webhook.offline.writers import DEPLOYERS
 from webhook.policy.document import suggest
 
@@ -79,9 +79,9 @@ class Controller(_Form):
 
 
 class Step(_Form):
-    _actions: ClassVar[tuple[str, ...]] = ACTIONS
-    _deployers_actions: ClassVar[tuple[str, ...]] = ("deploy", "git")
-    _controllers_actions: ClassVar[tuple[str, ...]] = ("write",)
+    actions: ClassVar[tuple[str, ...]] = ACTIONS
+    deployers_actions: ClassVar[tuple[str, ...]] = ("deploy", "git")
+    controllers_actions: ClassVar[tuple[str, ...]] = ("write",)
 
     deploy: None = None
     git: Patch = {}
@@ -106,15 +106,15 @@ class Step(_Form):
 
     @property
     def action(self) -> str | None:
-        return next((name for name in self._actions if name in self.model_fields_set), None)
+        return next((name for name in self.actions if name in self.model_fields_set), None)
 
     @property
-    def _is_a_deployers(self) -> bool:
-        return self.action in self._deployers_actions
+    def is_a_deployers(self) -> bool:
+        return self.action in self.deployers_actions
 
     @property
-    def _is_a_controllers(self) -> bool:
-        return self.action in self._controllers_actions
+    def is_a_controllers(self) -> bool:
+        return self.action in self.controllers_actions
 
     @property
     def checks_something(self) -> bool:
@@ -122,7 +122,7 @@ class Step(_Form):
 
     @model_validator(mode="after")
     def _one_action(self) -> Self:
-        if len(self.model_fields_set.intersection(self._actions)) > 1:
+        if len(self.model_fields_set.intersection(self.actions)) > 1:
             raise ValueError("a step has at most one action")
         return self
 
@@ -155,9 +155,9 @@ class Scenario(_Form):
         if not any(step.checks_something for step in self.steps):
             raise ValueError("it expects nothing; add expect, quiet, warning or fails to a step")
         for step in self.steps:
-            if step._is_a_controllers and not (step.by in self.controllers if step.by else self.controller):
+            if step.is_a_controllers and not (step.by in self.controllers if step.by else self.controller):
                 raise ValueError("a write needs `controller`, or `by` with a name from `controllers`")
-            if step._is_a_deployers and step.by:
+            if step.is_a_deployers and step.by:
                 _deployer(step.by, info)
         return self
 

@@ -3,12 +3,13 @@
 from typing import NamedTuple
 
 from webhook.background import Expected
-from webhook.core.conditions import World
 from webhook.core.decision import Decision, Request
+from webhook.core.fieldsets import members
 from webhook.core.merge import decide
-from webhook.core.ownership import Manager, Ownership, members
+from webhook.core.ownership import Manager, Ownership
 from webhook.core.policy import Policy
 from webhook.core.values import ABSENT, Json, equal
+from webhook.core.world import World
 from webhook.core.write import BUILT_IN_GROUPS
 from webhook.offline.layout import ELEMENT, Layout, Steps, with_defaults, with_keys
 
@@ -104,15 +105,14 @@ class Store:
         manager = client.manager if client.names_manager else ""
         where = (self.resource, metadata.get("namespace", ""), metadata["name"])
         request = Request(*where, client.user, new, self.object, _groups(client.user), manager, subresource)
-        self._review(request)
+        self.review(request)
 
-    def _review(self, request: Request) -> None:
+    def review(self, request: Request) -> None:
         decision = decide(request, self.policy, self.world)
         self.reviews.append(Review(request, decision))
         if not decision.denied:
             self.object = decision.result
-            if shadows := getattr(self.world, "_shadows", None):
-                shadows.note(request, decision)
+            self.world.note(request, decision)
 
 
 def _groups(user: str) -> tuple[str, ...]:

@@ -2,15 +2,16 @@
 
 from webhook.cluster.relations import is_about, mentions, target_among
 from webhook.cluster.targets import best_fitting, identifiers_of
-from webhook.core._insight import Insight, Sighting
-from webhook.core._shadows import Shadows
+from webhook.core.decision import Decision, Request
 from webhook.core.policy import Exists
 from webhook.core.references import References
+from webhook.core.shadows import Shadows
 from webhook.core.values import Json
+from webhook.core.world import Sighting, World
 from webhook.offline.store import resource_of
 
 
-class ListedWorld(Insight):
+class ListedWorld(World):
     """With no list nothing is known, as with no cluster access. With one, what it lacks does not exist."""
 
     def __init__(self, objects: list[Json] | None) -> None:
@@ -19,6 +20,9 @@ class ListedWorld(Insight):
 
     def shadow(self, uid: str) -> str | None:
         return self._shadows.get(uid)
+
+    def note(self, request: Request, decision: Decision) -> None:
+        self._shadows.note(request, decision)
 
     def exists(self, condition: Exists, resource: str, namespace: str, name: str) -> bool | None:
         if self.objects is None:

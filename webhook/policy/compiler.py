@@ -8,28 +8,28 @@ from functools import cache
 from importlib.resources import files
 
 from webhook.core.globs import Globs
-from webhook.core.holds import _KEEP
-from webhook.core.policy import _SELF_SERVICE, CONTROLLERS, DEPLOYERS, OTHERS, Policy, Rule, Writer
+from webhook.core.holds import KEEP
+from webhook.core.policy import CONTROLLERS, DEPLOYERS, OTHERS, SELF_SERVICE, Policy, Rule, Writer
 from webhook.core.values import Location, lookup
-from webhook.policy._annotation import reader
-from webhook.policy._bases import blank_warnings, match_warnings, rule_warnings
-from webhook.policy._roles import writer_warnings
+from webhook.policy.annotation import reader
+from webhook.policy.bases import blank_warnings, match_warnings, rule_warnings
 from webhook.policy.document import MAX_BYTES, Document, Problem, suggest
+from webhook.policy.roles import writer_warnings
 from webhook.policy.rules import RuleCompiler, compile_path, compile_scope
 from webhook.policy.schema import (
     MatchForm,
     PolicyForm,
     PresetForm,
     RuleForm,
+    SelfServiceForm,
     WriterForm,
-    _SelfServiceForm,
     read_form,
 )
 
 _SHIPPED = files("webhook.policy")
 _ACCOUNT = re.compile(r"(?:system:serviceaccount:)?([a-z0-9-]+)[/:]([a-z0-9*.-]+)")
 
-_Warn = Callable[[Problem], None]
+Warn = Callable[[Problem], None]
 """Told, in the order of their lines, of the parts of a good policy that do not do what they say."""
 
 
@@ -45,16 +45,16 @@ def default_policy() -> Policy:
     return parse_policy("{apiVersion: fieldkeeper.io/v1, kind: Policy}")
 
 
-def load_policy(path: str | os.PathLike[str], _warn: _Warn | None = None) -> Policy:
+def load_policy(path: str | os.PathLike[str], warn: Warn | None = None) -> Policy:
     with open(path, "rb") as file:
-        return parse_policy(file.read(MAX_BYTES + 1), os.fspath(path), _warn)
+        return parse_policy(file.read(MAX_BYTES + 1), os.fspath(path), warn)
 
 
-def parse_policy(content: str | bytes, source: str = "policy", _warn: _Warn | None = None) -> Policy:
-    return _compiled(Document(content, source), _warn)
+def parse_policy(content: str | bytes, source: str = "policy", warn: Warn | None = None) -> Policy:
+    return compile_document(Document(content, source), warn)
 
 
-def _compiled(document: Document, _warn: _Warn | None) -> Policy:
+def compile_document(document: Document, warn: Warn | None) -> Policy:
     form = read_form(document)
     writers = _writers(document, form)
     rules: list[Rule] = []
@@ -76,48 +76,48 @@ def _compiled(document: Document, _warn: _Warn | None) -> Policy:
         compiler = RuleCompiler(document, ("rules", index), writers, form.writers)
         rules.append(compiler.compile(rule, rule.name, rule.mode or form.mode))
     if form.self_service:
-        if _SELF_SERVICE in names:
-            document.complain((_SELF_SERVICE,), "a rule has this name too", "rename the rule")
+        if SELF_SERVICE in names:
+            document.complain((SELF_SERVICE,), "a rule has this name too", "rename the rule")
         rules.append(_offer(document, form.self_service, form.mode, writers))
     document.check()
     policy = Policy(writers, tuple(rules))
-    if _warn:
+    if warn:
         for problem in sorted(set(_warnings(document, form, policy))):
-            _warn(problem)
+            warn(problem)
     return policy
 
 
-def _offer(document: Document, form: _SelfServiceForm, mode: str, writers: dict[str, Writer]) -> Rule:
+def _offer(document: Document, form: SelfServiceForm, mode: str, writers: dict[str, Writer]) -> Rule:
     """`selfService` is a rule with no paths, which an object's annotation supplies."""
-    given = {"name": _SELF_SERVICE, "resources": form.resources, "match": form.match}
+    given = {"name": SELF_SERVICE, "resources": form.resources, "match": form.match}
     written = RuleForm.model_construct(None, keep=[], of=[CONTROLLERS], **given)
-    rule = RuleCompiler(document, (_SELF_SERVICE,), writers, {}).compile(
-        written, _SELF_SERVICE, form.mode or mode
+    rule = RuleCompiler(document, (SELF_SERVICE,), writers, {}).compile(
+        written, SELF_SERVICE, form.mode or mode
     )
-    offer = replace(rule, of=(Writer(_KEEP, members=rule.of),), annotated=True)
+    offer = replace(rule, of=(Writer(KEEP, members=rule.of),), annotated=True)
     return replace(offer, reads=reader(offer, writers))
 
 
 def _warnings(document: Document, form: PolicyForm, policy: Policy) -> Iterator[Problem]:
     for name, own in form.writers.items():
         for at, *why in writer_warnings(own, policy.writers[name]):
-            yield Problem(document._line(("writers", name, *at)), "", *why)
-    for at, *why in document._remarks:
-        yield Problem(document._line(at), document._rule(at), *why)
+            yield Problem(document.line_of(("writers", name, *at)), "", *why)
+    for at, *why in document.remarks:
+        yield Problem(document.line_of(at), document.rule_at(at), *why)
     for key, listed in (("presets", form.presets), ("rules", form.rules)):
         for index in range(len(listed)):
             for at, *why in blank_warnings(lookup(document.data, (key, index))):
-                yield Problem(document._line((key, index, *at)), document._rule((key, index)), *why)
-    for at, *why in blank_warnings(lookup(document.data, (_SELF_SERVICE,))):
-        yield Problem(document._line((_SELF_SERVICE, *at)), "", *why)
+                yield Problem(document.line_of((key, index, *at)), document.rule_at((key, index)), *why)
+    for at, *why in blank_warnings(lookup(document.data, (SELF_SERVICE,))):
+        yield Problem(document.line_of((SELF_SERVICE, *at)), "", *why)
     matches: dict[Location, MatchForm | None] = {
         ("presets", i): each.match for i, each in enumerate(form.presets)
     }
     matches |= {("rules", i): each.match for i, each in enumerate(form.rules)}
-    matches[_SELF_SERVICE,] = form.self_service.match if form.self_service else None
+    matches[SELF_SERVICE,] = form.self_service.match if form.self_service else None
     for place, match in matches.items():
         for at, *why in match_warnings(match) if match else ():
-            yield Problem(document._line((*place, *at)), document._rule(place), *why)
+            yield Problem(document.line_of((*place, *at)), document.rule_at(place), *why)
     # An override of a writer can leave a preset's rule idle too.
     origins = [
         (("presets", index), rule)
@@ -127,7 +127,7 @@ def _warnings(document: Document, form: PolicyForm, policy: Policy) -> Iterator[
     origins += [(("rules", index), rule) for index, rule in enumerate(form.rules)]
     for (origin, written), rule in zip(origins, policy.rules, strict=False):
         for at, *why in rule_warnings(written, rule):
-            yield Problem(document._line((*origin, *at)), rule.name, *why)
+            yield Problem(document.line_of((*origin, *at)), rule.name, *why)
 
 
 @cache
@@ -155,11 +155,11 @@ def _preset_rules(
         rules.append(compiler.compile(rule, f"{preset.name}/{rule.name}", mode, scopes))
     if preset.outage == "refuse" and not any(rule.refuses for rule in rules):
         cause = f"outage is ignored: only holds are guarded, and preset {preset.name!r} makes none"
-        document._remark(("presets", index, "outage"), cause, "remove it, or set webhook.failurePolicy: Fail")
+        document.remark(("presets", index, "outage"), cause, "remove it, or set webhook.failurePolicy: Fail")
     return rules
 
 
-def _shipped_writers(presets: list[str]) -> dict[str, WriterForm]:
+def shipped_writers(presets: list[str]) -> dict[str, WriterForm]:
     """Those that a preset brings count only beside it, so a new one changes no policy that has its name."""
     found = dict(_shipped("writers.yaml").writers)
     for name in sorted(set(presets).intersection(preset_names())):
@@ -167,8 +167,8 @@ def _shipped_writers(presets: list[str]) -> dict[str, WriterForm]:
     return found
 
 
-def _controllers_of(preset: str) -> list[str]:
-    built_in = _shipped_writers([preset])
+def controllers_of(preset: str) -> list[str]:
+    built_in = shipped_writers([preset])
     named = [
         name for rule in _shipped("presets", f"{preset}.yaml").rules for name in (*rule.of, *rule.against)
     ]
@@ -192,7 +192,7 @@ def _add_accounts(document: Document, index: int, preset: PresetForm, forms: dic
             )
     if not users or preset.name not in preset_names():
         return
-    if not (names := _controllers_of(preset.name)):
+    if not (names := controllers_of(preset.name)):
         document.complain(
             ("presets", index), f"preset {preset.name!r} has no controller", "remove its account"
         )
@@ -202,7 +202,7 @@ def _add_accounts(document: Document, index: int, preset: PresetForm, forms: dic
 
 def _writers(document: Document, form: PolicyForm) -> dict[str, Writer]:
     """An override replaces the keys that it gives, and leaves the built-in writer's other keys."""
-    forms: dict[str, WriterForm] = _shipped_writers([preset.name for preset in form.presets])
+    forms: dict[str, WriterForm] = shipped_writers([preset.name for preset in form.presets])
     for name, own in form.writers.items():
         given = {key: getattr(own, key) for key in own.model_fields_set}
         forms[name] = forms[name].model_copy(update=given) if name in forms else own

@@ -25,7 +25,7 @@ class Problem(NamedTuple):
     suggestion: str
 
 
-def _describe(source: str, problem: Problem) -> str:
+def describe(source: str, problem: Problem) -> str:
     rule = f"rule {problem.rule!r}: " if problem.rule else ""
     return f"{source}: line {problem.line}: {rule}{problem.cause}; {problem.suggestion}"
 
@@ -33,7 +33,7 @@ def _describe(source: str, problem: Problem) -> str:
 class PolicyError(ValueError):
     def __init__(self, source: str, problems: Iterable[Problem]) -> None:
         self.problems = sorted(set(problems))
-        super().__init__("\n".join(_describe(source, problem) for problem in self.problems))
+        super().__init__("\n".join(describe(source, problem) for problem in self.problems))
 
 
 def suggest(word: str, choices: Iterable[str]) -> str:
@@ -51,7 +51,7 @@ class Document:
         self.source = source
         self._lines: dict[Location, int] = {}
         self._found: list[tuple[Location, int | None, str, str]] = []
-        self._remarks: list[tuple[Location, str, str]] = []
+        self.remarks: list[tuple[Location, str, str]] = []
         self._nodes = 0
         self.data: Json = None
         self.data = self._read(self._compose(content), ())
@@ -60,11 +60,11 @@ class Document:
     def complain(self, at: Location, cause: str, suggestion: str, line: int | None = None) -> None:
         self._found.append((at, line, cause, suggestion))
 
-    def _remark(self, at: Location, cause: str, suggestion: str) -> None:
+    def remark(self, at: Location, cause: str, suggestion: str) -> None:
         """Note what loads, but is unlikely to be meant."""
-        self._remarks.append((at, cause, suggestion))
+        self.remarks.append((at, cause, suggestion))
 
-    def _enter(self, at: Location, defaults: dict[str, Json]) -> None:
+    def enter(self, at: Location, defaults: dict[str, Json]) -> None:
         """Make the mapping at a place the document."""
         inner = lookup(self.data, at)
         self.data = (
@@ -76,26 +76,26 @@ class Document:
         """Raise all that was complained of."""
         if self._found:
             problems = [
-                Problem(line or self._line(at), self._rule(at), *why) for at, line, *why in self._found
+                Problem(line or self.line_of(at), self.rule_at(at), *why) for at, line, *why in self._found
             ]
             raise PolicyError(self.source, problems)
 
-    def _line(self, at: Location) -> int:
+    def line_of(self, at: Location) -> int:
         return next((self._lines[at[:n]] for n in range(len(at), -1, -1) if at[:n] in self._lines), 1)
 
-    def _rule(self, at: Location) -> str:
+    def rule_at(self, at: Location) -> str:
         if len(at) < 2 or at[0] != "rules" or not isinstance(at[1], int):
             return ""
         name = lookup(self.data, (*at[:2], "name"))
         return name if isinstance(name, str) and name else f"#{at[1] + 1}"
 
-    def _refusal(self, line: int, cause: str, suggestion: str) -> PolicyError:
+    def refusal(self, line: int, cause: str, suggestion: str) -> PolicyError:
         return PolicyError(self.source, [Problem(line, "", cause, suggestion)])
 
     def _compose(self, content: str | bytes) -> yaml.Node:
         data = content.encode(errors="replace") if isinstance(content, str) else content
         if len(data) > MAX_BYTES:
-            raise self._refusal(1, "the policy is larger than 1 MiB", "name several resources in one rule")
+            raise self.refusal(1, "the policy is larger than 1 MiB", "name several resources in one rule")
         try:
             nodes = [node for node in yaml.compose_all(data, yaml.SafeLoader) if node.tag != _TAG + "null"]
         except yaml.MarkedYAMLError as error:
@@ -104,26 +104,26 @@ class Document:
             hint = "indent with spaces, and quote a value that starts with * or holds brackets"
             if "\xa0".encode() in data:
                 hint = "it has no-break spaces, as from a web page: replace them with plain ones"
-            raise self._refusal(mark.line + 1 if mark else 1, cause, hint) from None
+            raise self.refusal(mark.line + 1 if mark else 1, cause, hint) from None
         except ReaderError as error:
             if error.encoding != "unicode":
                 line = data.count(b"\n", 0, error.position) + 1
-                raise self._refusal(line, "the text is not UTF-8", "save it as UTF-8") from None
+                raise self.refusal(line, "the text is not UTF-8", "save it as UTF-8") from None
             line = data.decode(errors="replace").count("\n", 0, error.position) + 1
-            raise self._refusal(line, "the text has a control character", "remove it") from None
+            raise self.refusal(line, "the text has a control character", "remove it") from None
         except (ValueError, OverflowError):
-            raise self._refusal(1, "bad YAML: an escape or a version is out of range", "correct it") from None
+            raise self.refusal(1, "bad YAML: an escape or a version is out of range", "correct it") from None
         except RecursionError:
-            raise self._refusal(1, "the YAML is nested too deeply", "check its brackets") from None
-        return self._only(nodes)
+            raise self.refusal(1, "the YAML is nested too deeply", "check its brackets") from None
+        return self.only_document(nodes)
 
-    def _only(self, nodes: list[yaml.Node]) -> yaml.Node:
+    def only_document(self, nodes: list[yaml.Node]) -> yaml.Node:
         if not nodes:
-            raise self._refusal(
+            raise self.refusal(
                 1, "the policy is empty", "start with apiVersion: fieldkeeper.io/v1 and kind: Policy"
             )
         if len(nodes) > 1:
-            raise self._refusal(
+            raise self.refusal(
                 nodes[1].start_mark.line + 1, "a second document starts", "a policy is one document"
             )
         return nodes[0]
@@ -132,7 +132,7 @@ class Document:
         line = self._lines.setdefault(at, node.start_mark.line + 1)
         self._nodes += 1
         if self._nodes > MAX_NODES or len(at) > MAX_DEPTH:
-            raise self._refusal(
+            raise self.refusal(
                 line, "the YAML is too large or too deep once aliases are expanded", "use fewer"
             )
         if isinstance(node, yaml.SequenceNode):
@@ -152,7 +152,7 @@ class Document:
                 bases = self._read(value, (*at, "<<"))
                 for base in bases if isinstance(bases, list) else [bases]:
                     if not isinstance(base, dict):
-                        raise self._refusal(
+                        raise self.refusal(
                             line, "<< merges something that is not a mapping", "merge a mapping"
                         )
                     merged = base | merged

@@ -7,7 +7,7 @@ from webhook.core import paths
 from webhook.core.globs import Globs
 from webhook.core.paths import Descend, Elements, Path, PathError
 from webhook.core.policy import (
-    _ANYONE,
+    ANYONE,
     CONTROLLERS,
     DEPLOYERS,
     OTHERS,
@@ -20,18 +20,18 @@ from webhook.core.policy import (
 )
 from webhook.core.references import References
 from webhook.core.values import Location
-from webhook.policy._bases import rule_errors
-from webhook.policy._kept_paths import read_path, refusal
-from webhook.policy._resources import known, resource_named
-from webhook.policy._typed import dotted
+from webhook.policy.bases import rule_errors
 from webhook.policy.document import Document, suggest
+from webhook.policy.kept_paths import read_path, refusal
+from webhook.policy.resources import known, resource_named
 from webhook.policy.schema import ConditionForm, MatchForm, ReferencesForm, RuleForm, WriterForm
+from webhook.policy.typed import dotted
 
 _RESOURCE = re.compile(r"(\*|[a-z][a-z0-9-]*)(\.(\*|[a-z0-9][a-z0-9-]*))*")
 _VERSION = re.compile(r"v\d+((alpha|beta)\d+)?|core")
 _NAME = re.compile(r"[\w][\w./-]{0,126}", re.ASCII)
-_EVERYBODY = Writer(_ANYONE, members=())
-_UNREACHABLE = ("mutatingwebhookconfigurations", "validatingwebhookconfigurations")
+_EVERYBODY = Writer(ANYONE, members=())
+UNREACHABLE = ("mutatingwebhookconfigurations", "validatingwebhookconfigurations")
 
 
 def compile_path(document: Document, at: Location, text: str) -> Path | None:
@@ -115,14 +115,14 @@ class RuleCompiler:
             return None
         path, doubts = read_path(path, self._resources)
         for cause, fix in doubts:
-            self._document._remark((*self._at, *at), f"{text!r} finds nothing: {cause}", fix)
+            self._document.remark((*self._at, *at), f"{text!r} finds nothing: {cause}", fix)
         return path
 
     def _check_resource(self, at: Location, resource: str) -> None:
         plural, _, group = resource.partition(".")
         if not _RESOURCE.fullmatch(resource) or _VERSION.fullmatch(group.partition(".")[0]):
             hint = "write plural.group in lower case, as in deployments.apps; core kinds have no group"
-        elif plural in _UNREACHABLE:
+        elif plural in UNREACHABLE:
             hint = "the API server calls no webhook for webhook configurations"
         elif not group and plural != "*" and plural not in known().values():
             hint = suggest(plural, set(known().values()))
@@ -139,7 +139,7 @@ class RuleCompiler:
         return path
 
     def _resolve(self, key: str, names: list[str]) -> tuple[Writer, ...]:
-        choices = [*self._writers, DEPLOYERS, *([OTHERS, _ANYONE] if key == "of" else [])]
+        choices = [*self._writers, DEPLOYERS, *([OTHERS, ANYONE] if key == "of" else [])]
         found: list[Writer] = []
         for index, name in enumerate(names):
             if name not in choices:
@@ -148,7 +148,7 @@ class RuleCompiler:
                 found.append(Writer(OTHERS, deployer=True))
             elif name in self._writers:
                 found.append(self._writers[name])
-            elif name == _ANYONE:
+            elif name == ANYONE:
                 found.append(_EVERYBODY)
             else:
                 found += [writer for writer in self._writers.values() if writer.deployer]
@@ -185,7 +185,7 @@ class RuleCompiler:
             self._complain(("handBack",), "it needs named resources", "remove the *")
         if (form.subresource or form.hand_back == "scale") and [*map(dotted, form.keep)] != ["spec.replicas"]:
             self._complain(("keep",), "/scale reaches only spec.replicas", "keep that path alone")
-        if form.subresource and {CONTROLLERS, _ANYONE}.intersection(form.of) - {*self._own_writers}:
+        if form.subresource and {CONTROLLERS, ANYONE}.intersection(form.of) - {*self._own_writers}:
             self._complain(
                 ("subresource",), "it needs a named controller", "remove it: /scale is seen anyway"
             )

@@ -16,12 +16,12 @@ from pydantic import (
 from pydantic.alias_generators import to_camel
 
 from webhook.core.values import Json, Location, lookup
-from webhook.policy._resources import resource_named
-from webhook.policy._typed import users
 from webhook.policy.document import Document, suggest
+from webhook.policy.resources import resource_named
+from webhook.policy.typed import users
 
 DEFAULT_PRESETS = ("ack", "flagger", "kapp")
-_HEAD = {"apiVersion": "fieldkeeper.io/v1", "kind": "Policy"}
+HEAD = {"apiVersion": "fieldkeeper.io/v1", "kind": "Policy"}
 
 
 def _listed(value: Json) -> Json:
@@ -219,7 +219,7 @@ class PresetForm(_Form):
     user: _Users = Field(default=[], description="The controller's user, if that is no service account.")
 
 
-class _SelfServiceForm(_Form):
+class SelfServiceForm(_Form):
     model_config = ConfigDict(title="SelfServiceForm")
 
     resources: _Resources = Field(
@@ -245,14 +245,14 @@ class PolicyForm(_Form):
     ]
     writers: dict[str, WriterForm] = {}
     rules: list[RuleForm] = []
-    self_service: _SelfServiceForm | None = None
+    self_service: SelfServiceForm | None = None
 
 
 _FORMS: dict[str, type[_Form]] = {
     "presets": PresetForm,
     "writers": WriterForm,
     "rules": RuleForm,
-    "selfService": _SelfServiceForm,
+    "selfService": SelfServiceForm,
     "match": MatchForm,
     "while": ConditionForm,
     "references": ReferencesForm,

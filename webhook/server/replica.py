@@ -8,23 +8,23 @@ from pathlib import Path
 from webhook import __version__, logs, metrics
 from webhook.admission.review import Answer
 from webhook.background import Expected
-from webhook.cluster._policy_log import log_warning
-from webhook.cluster._round_trip import ENTRY, RoundTrip
 from webhook.cluster.authority import Authority
 from webhook.cluster.client import Client
 from webhook.cluster.events import Events
 from webhook.cluster.handbacks import HandBacks
-from webhook.cluster.policy_source import PolicySource, _fingerprint
+from webhook.cluster.policy_log import log_warning
+from webhook.cluster.policy_source import PolicySource, fingerprint
 from webhook.cluster.registration import Registration
+from webhook.cluster.round_trip import ENTRY, RoundTrip
 from webhook.cluster.world import ClusterWorld
 from webhook.core.policy import NO_POLICY, Policy
 from webhook.core.values import Json
 from webhook.policy import default_policy, load_policy
-from webhook.server._verifier import Verifier
 from webhook.server.options import Options
 from webhook.server.reports import announce_answer
 from webhook.server.reviewer import Reviewer
 from webhook.server.rotation import Rotation, Source
+from webhook.server.verifier import Verifier
 from webhook.tls.certificates import throwaway
 from webhook.tls.files import Files
 from webhook.tls.serving import Serving, read_pair
@@ -46,12 +46,12 @@ class Replica:
         self._round_trip: RoundTrip | None = None
         self._strangers: deque[tuple[str, str]] = deque(maxlen=_MAX_STRANGERS)
 
-        client = _connect(options)
+        client = connect(options)
         self.reviewer.observers.append(self._remember)
         events = Events(client) if client and not options.no_events else None
         if events:
             self.reviewer.observers.append(partial(announce_answer, events))
-        self._verifier = Verifier(self.reviewer, client) if client and options.verify_merges else None
+        self.reviewer.verifier = Verifier(client) if client and options.verify_merges else None
         self.reviewer.world = self._world = ClusterWorld(client)
         self._hand_backs = client and HandBacks(client, self._world, events, lambda: self.reviewer.policy)
         if self._hand_backs:
@@ -84,7 +84,7 @@ class Replica:
         self.reviewer.policy = policy
         for writer in {each for rule in policy.rules for each in rule.of + rule.against}:
             if not writer.deployer and writer.field_managers:
-                metrics._UNKNOWN_USERS.labels(writer.name)  # An alert sees no rise in a new series.
+                metrics.UNKNOWN_USERS.labels(writer.name)  # An alert sees no rise in a new series.
         self._world.follow(policy)
         if self._registration:
             self._registration.follow(policy)
@@ -93,7 +93,7 @@ class Replica:
         request, decision = answered.request, answered.decision
         if answered.dry_run or not request or not decision:
             return
-        self._world._shadows.note(request, decision)
+        self._world.note(request, decision)
         for reason in decision.reasons:
             if reason.user and (stranger := (reason.of, reason.user[:256])) not in self._strangers:
                 self._strangers.append(stranger)
@@ -102,7 +102,7 @@ class Replica:
         return (
             self._was_ready
             and not self._stopping
-            and bool(self._registration and self._registration._entry(ENTRY))
+            and bool(self._registration and self._registration.entry(ENTRY))
         )
 
     def _status(self) -> Json:
@@ -111,11 +111,12 @@ class Replica:
             "version": __version__,
             "expires": expires,
             "forbidden": self._world.forbidden(),
-            "policy": self._policy_source and _fingerprint(self._policy_source._in_force),
-            "registration": self._registration and self._registration._fault,
+            "policy": self._policy_source and fingerprint(self._policy_source.in_force),
+            "registration": self._registration and self._registration.fault,
             "unknownUsers": list(self._strangers),
         }
-        return status | {"unverified": self._verifier.forbidden()} if self._verifier else status
+        verifier = self.reviewer.verifier
+        return status | {"unverified": verifier.forbidden()} if verifier else status
 
     def start(self) -> None:
         loops = [part.loop for part in (self._rotation, self._hand_backs, self._round_trip) if part]
@@ -132,7 +133,7 @@ class Replica:
     def not_ready(self) -> list[str]:
         registration = self._registration
         untrusted = self._rotation and not self._rotation.ready
-        refusal = registration and (registration._refusal if untrusted else registration._blocked())
+        refusal = registration and (registration.refusal if untrusted else registration.blocked())
         faults = {
             refusal or "": refusal,
             "shutting down": self._stopping,
@@ -146,7 +147,7 @@ class Replica:
         return found
 
 
-def _connect(options: Options) -> Client | None:
+def connect(options: Options) -> Client | None:
     if options.kubeconfig:
         client = Client.from_kubeconfig(options.kubeconfig)
     elif os.environ.get("KUBERNETES_SERVICE_HOST") and Path(options.service_account_dir, "token").exists():
@@ -157,7 +158,7 @@ def _connect(options: Options) -> Client | None:
         )
     else:
         return None
-    if client._caution:
-        logs.log("warning", client._caution)
+    if client.caution:
+        logs.log("warning", client.caution)
     client.namespace = options.namespace or client.namespace
     return client

@@ -28,6 +28,11 @@ def _counter(family: Counter, *labels: str) -> Counter:
     return family.labels(*labels)
 
 
+def report_refusal(status: int, cause: str) -> None:
+    metrics.ERRORS.labels("request").inc()
+    logs.log("warning", "refused a request", status=status, cause=cause)
+
+
 def log_answer(answered: Answer, seconds: float) -> None:
     request, error = answered.request, answered.error
     reasons = answered.decision.reasons if answered.decision else []
@@ -41,11 +46,11 @@ def log_answer(answered: Answer, seconds: float) -> None:
     if error:
         cause = str(error) if isinstance(error, NotUnderstood | BadPatch) else type(error).__name__
         return logs.log(
-            "error", "allowed unchanged after an error", **fields, error=cause, trace=logs.trace(error)
+            "error", "allowed unchanged after an error", **fields, error=cause, trace=answered.trace
         )
-    level = "warning" if any(r.cause in _ALARMING for r in reasons) else "info" if reasons else "debug"
+    alarming = any(reason.cause in _ALARMING for reason in reasons)
     logs.log(
-        level,
+        "warning" if alarming else "info" if reasons else "debug",
         "reviewed",
         **fields,
         writer=answered.decision.writer if answered.decision else "",
@@ -71,7 +76,7 @@ def count_answer(answered: Answer, seconds: float) -> None:
     for reason in answered.decision.reasons:
         if reason.user and not (stranger or answered.dry_run):
             stranger = True
-            metrics._UNKNOWN_USERS.labels(reason.of).inc()
+            metrics.UNKNOWN_USERS.labels(reason.of).inc()
         if reason.outcome in wording.VISIBLE:
             mode = "audit" if reason.audit else "enforce"
             _counter(

@@ -1,67 +1,48 @@
 """Answering reviews with the policy in force, and reporting on them."""
 
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
+from functools import partial
 from time import perf_counter
 
 from webhook import logs
 from webhook.admission.review import Answer, answer, parse_review
-from webhook.cluster import _backstop
-from webhook.core.conditions import UnknownWorld, World
-from webhook.core.decision import Outcome
+from webhook.cluster.backstop import guarded
+from webhook.core.decision import Decision, Outcome, Request
+from webhook.core.merge import decide
 from webhook.core.policy import Policy
 from webhook.core.values import Json
-from webhook.server._trials import is_trial
+from webhook.core.world import World
 from webhook.server.probe import is_probe, probe_response
+from webhook.server.reply import Reply, allowed, reply_of
 from webhook.server.reports import count_answer, log_answer
+from webhook.server.trials import is_mixed, is_trial, trial_of
+from webhook.server.verifier import Verifier
 
 Observer = Callable[[Answer, float], None]
 """Told of each answer and the seconds that it took. It must not block."""
-
-
-def _allowed(uid: str) -> bytes:
-    return Answer({"uid": uid, "allowed": True}).encode()
+Run = Callable[[Callable[[bytes], Reply]], Awaitable[Reply]]
+"""Runs work on the review's body, where one of its size belongs."""
 
 
 class Reviewer:
-    def __init__(self, policy: Policy) -> None:
-        self.policy = policy
-        self.world: World = UnknownWorld()
+    def __init__(self, policy: Policy, verifier: Verifier | None = None) -> None:
+        self.policy, self.verifier = policy, verifier
+        self.world = World()
         self.status: Callable[[], Json] = dict
         self.observers: list[Observer] = [log_answer, count_answer]
 
-    def review(self, body: bytes) -> bytes:
-        """Return the answer's body, or raise NotAReview."""
-        started = perf_counter()
-        asked = parse_review(body)
-        if asked.get("dryRun") is True and (reply := self._answer_own(asked)):
-            return reply
-        answered = answer(asked, self.policy, self.world)
-        encoded = answered.encode()
-        self._report(answered, perf_counter() - started)
-        return encoded
+    async def review(self, run: Run, query: bytes = b"", backstop: bool = False) -> Reply:
+        """Answer a review, or raise NotAReview. `backstop` is for the entry that fails closed."""
+        started, policy = perf_counter(), self.policy
+        reply = await run(partial(self._reply, policy, False))
+        if self.verifier and reply.trial:
+            unmerged = partial(run, partial(self._reply, policy, True))
+            reply = await self.verifier.verify(reply, reply.trial, unmerged, started, query)
+        if backstop and reply.answered and not _was_missed(reply.answered, policy):
+            return allowed(reply.answered.response["uid"])
+        return reply
 
-    def _review_again(self, body: bytes) -> bytes:
-        """Answer the entry that fails closed."""
-        started = perf_counter()
-        answered = answer(parse_review(body), self.policy, self.world)
-        if not self._was_missed(answered):
-            return _allowed(answered.response["uid"])
-        self._report(answered, perf_counter() - started)
-        return answered.encode()
-
-    def _was_missed(self, answered: Answer) -> bool:
-        """Whether a guarded field is still to be kept. Otherwise the write has been judged, and stands."""
-        guarded = {rule.name for rule in _backstop.guarded(self.policy)}
-        reasons = answered.decision.reasons if answered.decision else ()
-        return any(reason.outcome is Outcome.KEPT and reason.rule in guarded for reason in reasons)
-
-    def _answer_own(self, asked: Json) -> bytes | None:
-        """Answer a dry run of fieldkeeper's own, unreported. A trial may come from any replica."""
-        if is_trial(asked):
-            return _allowed(asked["uid"])
-        return Answer(probe_response(asked, self.status())).encode() if is_probe(asked) else None
-
-    def _report(self, answered: Answer, seconds: float) -> None:
+    def report(self, answered: Answer, seconds: float) -> None:
         for observe in self.observers:
             try:
                 observe(answered, seconds)
@@ -69,3 +50,30 @@ class Reviewer:
                 logs.log(
                     "error", "could not report a review", error=type(error).__name__, trace=logs.trace(error)
                 )
+
+    def _reply(self, policy: Policy, unmerged: bool, body: bytes) -> Reply:
+        asked = parse_review(body)
+        # fieldkeeper's own dry runs are not reported. A trial may come from any replica.
+        if is_trial(asked):
+            return allowed(asked["uid"])
+        if is_probe(asked):
+            return Reply(Answer(probe_response(asked, self.status())).encode())
+        trial = None
+
+        def deciding(request: Request, policy: Policy, world: World) -> Decision:
+            """The trial is made here, since checking the patch uses the request up."""
+            nonlocal trial
+            decision = decide(request, policy, world, unmerged)
+            if self.verifier and (unmerged or is_mixed(request, decision, policy)):
+                trial = trial_of(asked, request, decision.result)
+            return decision
+
+        answered = answer(asked, policy, self.world, deciding)
+        return reply_of(answered, trial)
+
+
+def _was_missed(answered: Answer, policy: Policy) -> bool:
+    """Whether a guarded field is still to be kept. Otherwise the write has been judged, and stands."""
+    names = {rule.name for rule in guarded(policy)}
+    reasons = answered.decision.reasons if answered.decision else ()
+    return any(reason.outcome is Outcome.KEPT and reason.rule in names for reason in reasons)

@@ -69,7 +69,7 @@ class Rotation:
             logs.log("info", "serving a new certificate", expires=offer.certificate.not_valid_after_utc)
         self.ready = self.ready or (self._serving.pair == offer and trusted_for >= _READY_SECONDS)
         overdue = not trusted and now - self._offered_at > _PATIENCE_SECONDS
-        if overdue and self._registration and not self._registration._refusal:
+        if overdue and self._registration and not self._registration.refusal:
             raise Expected(f"caBundle does not trust it for {_host(config)}")
 
 

@@ -42,38 +42,38 @@ class Ack(Controller):
         super().__init__(api, user, "controller", "patch")
         self._siblings = SIBLINGS[service]
         self._reorder = reorder
-        self._seen: dict[str, int] = {}
-        self._in_aws: dict[str, Object] = {}
+        self.seen: dict[str, int] = {}
+        self.in_aws: dict[str, Object] = {}
         # Calls that create or update; reads are not counted.
         self.aws_calls = 0
 
     def reconcile(self, target: Object) -> Outcome:
         """Runs for as long as the generation moves, as it does after ACK's own patch."""
-        return observe(self.api, target, lambda: self._drain(target))
+        return observe(self.api, target, lambda: self.drain(target))
 
     def resync(self, target: Object) -> Outcome:
         """The periodic reconcile, which needs no new generation."""
-        self._seen.clear()
+        self.seen.clear()
         return self.reconcile(target)
 
-    def _drain(self, target: Object) -> list[str]:
+    def drain(self, target: Object) -> list[str]:
         warnings = []
         for _ in range(10):
             stored = self.api.get(target)
             uid, generation = stored["metadata"]["uid"], stored["metadata"]["generation"]
-            if self._seen.get(uid) == generation:
+            if self.seen.get(uid) == generation:
                 return warnings
-            warnings += self._sync(stored)
-            self._seen[uid] = generation
+            warnings += self.sync(stored)
+            self.seen[uid] = generation
         raise AssertionError("ACK is in a hot loop: each of its patches makes a new generation")
 
-    def _sync(self, stored: Object) -> list[str]:
+    def sync(self, stored: Object) -> list[str]:
         metadata, kind = stored["metadata"], stored["kind"]
         desired = self._resolved(stored)
         if "finalizers" not in metadata:
             finalizer = f"finalizers.{stored['apiVersion'].partition('/')[0]}/{kind}"
             self.api.patch(stored, {"metadata": {"finalizers": [finalizer]}})
-        known = self._in_aws.get(metadata["uid"])
+        known = self.in_aws.get(metadata["uid"])
         # AWS's answer replaces each top-level field whole, so only top-level Refs are left beside it.
         if known is not None and desired == desired | known:
             return []
@@ -81,7 +81,7 @@ class Ack(Controller):
         request = merged(desired, {})
         for struct, ref, _ in self._refs(request):
             del struct[ref]
-        answer = self._in_aws[metadata["uid"]] = aws.respond(kind, request, self._reorder)
+        answer = self.in_aws[metadata["uid"]] = aws.respond(kind, request, self._reorder)
         patch = merge_patch(self._cleared(desired), self._cleared(desired | answer))
         warnings = self.api.patch(stored, {"spec": patch}).warnings if patch else []
         synced = {"conditions": [{"type": "ACK.ResourceSynced", "status": "True"}]}

@@ -22,9 +22,9 @@ class Skiperator(Controller):
 
     def reconcile(self, target: Object) -> Outcome:
         """Runs again whenever a write changes the labels, which its watch lets through."""
-        return observe(self.api, target, lambda: self._drain(target))
+        return observe(self.api, target, lambda: self.drain(target))
 
-    def _drain(self, target: Object) -> list[str]:
+    def drain(self, target: Object) -> list[str]:
         warnings = []
         for _ in range(10):
             built, live = self._build(target), self.api.find(target)

@@ -10,7 +10,7 @@ class ApplicationSet(Deployer):
     manager = "argocd-applicationset-controller"
     user = f"system:serviceaccount:argocd:{manager}"
 
-    def _send(self, manifest: Object) -> list[str]:
+    def send(self, manifest: Object) -> list[str]:
         live = self.api.find(manifest)
         if live is None:
             return self.api.create(manifest).warnings

@@ -25,19 +25,19 @@ class Deployer(ABC):
 
     def deploy(self, manifest: Object) -> Outcome:
         placed = self.namespace.place(manifest)
-        return observe(self.namespace.api, placed, lambda: self._send(placed))
+        return observe(self.namespace.api, placed, lambda: self.send(placed))
 
     def drift(self, manifest: Object) -> Object | None:
         """What a dry run would change, as a merge patch. None if the tool has no dry run."""
         placed = self.namespace.place(manifest)
-        result = self._dry_run(placed)
+        result = self.dry_run(placed)
         return None if result is None else merge_patch(content(self.api.get(placed)), content(result))
 
     @abstractmethod
-    def _send(self, manifest: Object) -> list[str]:
+    def send(self, manifest: Object) -> list[str]:
         """Makes the tool's requests and returns their warnings."""
 
-    def _dry_run(self, manifest: Object) -> Object | None:
+    def dry_run(self, manifest: Object) -> Object | None:
         return None
 
 

@@ -44,7 +44,7 @@ class Flux(Deployer):
     manager = "kustomize-controller"
     user = "system:serviceaccount:flux-system:kustomize-controller"
 
-    def _send(self, manifest: Object) -> list[str]:
+    def send(self, manifest: Object) -> list[str]:
         desired, live = self._labelled(manifest), self.api.find(manifest)
         if self._skips(desired, live):
             return []
@@ -57,7 +57,7 @@ class Flux(Deployer):
             warnings += self.api.apply(desired, self.manager, force=True).warnings
         return warnings
 
-    def _dry_run(self, manifest: Object) -> Object:
+    def dry_run(self, manifest: Object) -> Object:
         desired, live = self._labelled(manifest), self.api.get(manifest)
         if self._skips(desired, live):
             return live
@@ -105,10 +105,10 @@ class HelmController(Deployer):
     manager = "helm-controller"
     user = "system:serviceaccount:flux-system:helm-controller"
 
-    def _send(self, manifest: Object) -> list[str]:
+    def send(self, manifest: Object) -> list[str]:
         return self.api.apply(self._labelled(manifest), self.manager, force=True).warnings
 
-    def _dry_run(self, manifest: Object) -> Object:
+    def dry_run(self, manifest: Object) -> Object:
         """The object as drift detection would have it."""
         live = self.api.get(manifest)
         if _marked("helm.toolkit.fluxcd.io/driftDetection", "disabled", manifest, live):
@@ -135,12 +135,12 @@ class HelmDriftCorrection(HelmController):
 
     _released: Object | None = None
 
-    def _send(self, manifest: Object) -> list[str]:
+    def send(self, manifest: Object) -> list[str]:
         if manifest != self._released:
-            warnings = super()._send(manifest)
+            warnings = super().send(manifest)
             self._released = manifest
             return warnings
-        live, wanted = self.api.get(manifest), self._dry_run(manifest)
+        live, wanted = self.api.get(manifest), self.dry_run(manifest)
         corrected = {**content(wanted), "metadata": live["metadata"] | content(wanted)["metadata"]}
         current = {key: value for key, value in live.items() if key != "status"}
         patch = jsonpatch.make_patch(current, corrected).patch

@@ -15,13 +15,13 @@ class Helm(Deployer):
 
     def __init__(self, namespace: Namespace, tool: str, flags: Sequence[str] = ()) -> None:
         super().__init__(namespace)
-        self._tool, self._flags = tool, flags
+        self._tool, self.flags = tool, flags
         self.chart = namespace.plane.directory / "charts" / namespace.name
         (self.chart / "templates").mkdir(parents=True, exist_ok=True)
         (self.chart / "Chart.yaml").write_text("apiVersion: v2\nname: app\nversion: 1.0.0\n")
 
-    def _send(self, manifest: Object) -> list[str]:
+    def send(self, manifest: Object) -> list[str]:
         (self.chart / "templates" / "object.yaml").write_text(json.dumps(manifest))
         arguments = ["upgrade", "--install", "app", self.chart, f"--namespace={self.namespace.name}"]
-        arguments += ["--take-ownership", "--disable-openapi-validation", *self._flags]
+        arguments += ["--take-ownership", "--disable-openapi-validation", *self.flags]
         return printed_warnings(self.namespace.plane.run(self._tool, *arguments))

@@ -32,7 +32,7 @@ class Kapp(Deployer):
         ]
         return observe(self.api, placed, lambda: self.api.patch(placed, patch, "json").warnings)
 
-    def _send(self, manifest: Object) -> list[str]:
+    def send(self, manifest: Object) -> list[str]:
         desired, live = _labelled(manifest), self.api.find(manifest)
         if live is None:
             first = self.api.create(_identified(desired))

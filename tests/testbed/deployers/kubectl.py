@@ -16,10 +16,10 @@ class Kubectl(Deployer):
     manager = "kubectl-client-side-apply"
     flags: tuple[str, ...] = ()
 
-    def _send(self, manifest: Object) -> list[str]:
+    def send(self, manifest: Object) -> list[str]:
         return printed_warnings(self._apply(manifest))
 
-    def _dry_run(self, manifest: Object) -> Object:
+    def dry_run(self, manifest: Object) -> Object:
         """The request of `kubectl diff`."""
         return json.loads(checked(self._apply(manifest, "--dry-run=server", "--output=json")).stdout)
 
@@ -53,17 +53,17 @@ class ArgoCd(Kubectl):
         *(f"--as-group={name}" for name in groups_of(user)),
     )
 
-    def _send(self, manifest: Object) -> list[str]:
-        return super()._send(_tracked(manifest))
+    def send(self, manifest: Object) -> list[str]:
+        return super().send(_tracked(manifest))
 
-    def _dry_run(self, manifest: Object) -> Object:
+    def dry_run(self, manifest: Object) -> Object:
         return self.api.apply(_tracked(manifest), self.manager, force=True, dry_run=True).object
 
 
 class ArgoCdServerSide(ArgoCd):
     """A sync with `ServerSideApply=true`."""
 
-    def _send(self, manifest: Object) -> list[str]:
+    def send(self, manifest: Object) -> list[str]:
         live, warnings = self.api.find(manifest), []
         if live and (
             patch := takeover(live, self.manager, lambda entry: entry["manager"] == Kubectl.manager)

@@ -10,13 +10,13 @@ class Pulumi(Deployer):
 
     manager = "pulumi-kubernetes-5f3a9c1e"
 
-    def _send(self, manifest: Object) -> list[str]:
+    def send(self, manifest: Object) -> list[str]:
         live, warnings = self.api.find(manifest), []
         if live and (patch := takeover(live, self.manager, _is_taken)):
             warnings = self.api.patch(live, patch, "json", manager=self.manager).warnings
         return warnings + self.api.apply(manifest, self.manager).warnings
 
-    def _dry_run(self, manifest: Object) -> Object:
+    def dry_run(self, manifest: Object) -> Object:
         return self.api.apply(manifest, self.manager, dry_run=True).object
 
 

@@ -1,1 +1,0 @@
-"""What releases have published and stored, for later code to be held to."""
