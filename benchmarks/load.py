@@ -11,10 +11,10 @@ from pathlib import Path
 
 import httpx
 
-from tests.testbed import REPOSITORY, crds
+from tests.testbed import crds
 from tests.testbed.api import Api, ApiError, reference
 from tests.testbed.control_plane import ControlPlane
-from tests.testbed.documents import Object, annotations, labels, merged
+from tests.testbed.documents import Object, annotations, labels, load_yaml, merged
 from tests.testbed.installation import Installation
 from tests.testbed.namespace import Namespace
 
@@ -264,14 +264,20 @@ class Load:
 
 @contextmanager
 def installed(
-    objects: int, rate: float, guarded: bool = False, source: Path = REPOSITORY
+    objects: int, rate: float, guarded: bool = False, earlier: Path | None = None
 ) -> Iterator[tuple[Installation, Load]]:
-    """A control plane with the chart's defaults and one more rule, and objects that all have a hold."""
+    """A control plane with the chart's defaults and one more rule, and objects that all have a hold.
+
+    `earlier` is the tree of another release, which is then the one installed.
+    """
     with tempfile.TemporaryDirectory() as directory, ControlPlane(Path(directory)) as plane:
         crds.install(plane.api, crds.stand_ins())
         with Installation(plane, show_logs=False) as release:
             release.values = {"service": {"port": 8443}, "policy": _GUARDED if guarded else _POLICY}
-            release.source = source
+            if earlier:
+                release.chart = earlier / "charts" / "fieldkeeper"
+                (chart,) = load_yaml(release.chart / "Chart.yaml")
+                release.images |= {chart["appVersion"]: earlier}
             release.install()
             release.wait_until_called(reference("v1", "ConfigMap", "probe", "default"))
             yield release, Load(Namespace(plane), objects, rate, guarded)

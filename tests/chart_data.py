@@ -1,4 +1,4 @@
-"""`python -m tests.chart_data`: writes what the chart must know of policies, from the package."""
+"""`python -m tests.chart_data`: writes what the chart must know from the package, its version too."""
 
 import json
 import re
@@ -6,6 +6,7 @@ import re
 import yaml
 
 from tests.testbed import REPOSITORY
+from webhook import __version__
 from webhook.policy import default_policy, preset_names, preset_text
 from webhook.policy.resources import known
 from webhook.policy.schema import PolicyForm
@@ -62,7 +63,9 @@ def files():
         "presetWriters": {name: writers for name, writers in brought.items() if writers},
         "resources": known(),
     }
+    chart = (CHART / "Chart.yaml").read_text()
     return {
+        "Chart.yaml": re.sub(r"(?m)^(version|appVersion): .*", rf"\1: {__version__}", chart),
         "values.schema.json": re.sub(
             r'(?ms)^    "policy": \{.*?^    \},', lambda _: policy + "\n      }\n    },", schema
         ),

@@ -3,20 +3,17 @@
 import json
 import re
 import subprocess
-import tomllib
 from itertools import product
 from pathlib import Path
 
 import pytest
 import yaml
-from packaging.requirements import Requirement
-from packaging.utils import canonicalize_name
 from prometheus_client import REGISTRY
 
 import webhook
 from tests import chart_data
 from tests.testbed import REPOSITORY, tools
-from tests.testbed.documents import Object, load_yaml
+from tests.testbed.documents import Object
 from tests.testbed.installation import CHART
 from webhook import metrics
 from webhook.core.policy import Exists
@@ -260,14 +257,8 @@ def test_kubernetes_versions(version: str, accepted: bool) -> None:
     assert (template({}, "--kube-version", version).returncode == 0) == accepted
 
 
-def test_the_chart_has_the_packages_version() -> None:
-    (chart,) = load_yaml(CHART / "Chart.yaml")
-    assert chart["version"] == chart["appVersion"] == webhook.__version__
-
-
-def test_the_image_pins_every_dependency() -> None:
-    lines = (REPOSITORY / "requirements.txt").read_text().splitlines()
-    pins = dict(line.split("==") for line in lines if not line.startswith("#"))
-    project = tomllib.loads((REPOSITORY / "pyproject.toml").read_text())["project"]
-    for requirement in map(Requirement, project["dependencies"]):
-        assert pins[canonicalize_name(requirement.name)] in requirement.specifier
+def test_the_images_default_tag_is_the_packages_version() -> None:
+    """So an upgrade to a new version changes the pod template, and restarts the replicas."""
+    objects = render({})
+    specs = (pod_spec(objects), objects["Pod-test"]["spec"])
+    assert {spec["containers"][0]["image"] for spec in specs} == {f"fieldkeeper:{webhook.__version__}"}

@@ -7,9 +7,10 @@ import yaml
 
 from tests.test_chart_render import render
 from tests.testbed import REPOSITORY
+from webhook import __version__
 from webhook.policy import parse_policy, preset_names
 
-PAGES = [REPOSITORY / "README.md", REPOSITORY / "CONTRIBUTING.md", *sorted(REPOSITORY.glob("docs/**/*.md"))]
+PAGES = sorted([*REPOSITORY.glob("*.md"), *REPOSITORY.glob("docs/**/*.md")])
 
 
 def blocks(language):
@@ -58,3 +59,10 @@ def test_links(page):
 def test_each_preset_has_a_section():
     headings = re.findall(r"^## (.*)", (REPOSITORY / "docs/presets.md").read_text(), re.MULTILINE)
     assert set(preset_names()) <= {word for heading in headings for word in heading.split()}
+
+
+def test_the_changelog_and_the_install_page_are_of_this_version():
+    assert re.findall(r"^## (.*)", (REPOSITORY / "CHANGELOG.md").read_text(), re.MULTILINE)[0] == __version__
+    assert set(
+        re.findall(r"(?<![\d.])\d+\.\d+\.\d+(?!\.\d)", (REPOSITORY / "docs/install.md").read_text())
+    ) == {__version__}

@@ -1,13 +1,18 @@
 """`doctor` and `explain` against the installed chart."""
 
 import json
+import shutil
+
+import pytest
 
 from tests.cluster.test_chart_policy import BAD_POLICY
+from tests.testbed import REPOSITORY
 from tests.testbed.api import reference
-from tests.testbed.command import data, fieldkeeper
+from tests.testbed.command import data, fieldkeeper, succeeded
 from tests.testbed.documents import annotations
 from tests.testbed.fights import flagger_service
 from tests.testbed.processes import wait_for
+from webhook import __version__
 
 TYPO = {"name": "typo", "resources": ["widgts.example.com"], "keep": ["spec.size"]}
 
@@ -52,3 +57,23 @@ def test_doctor(release, tenant):
     explained = data(fieldkeeper("explain", "svc/wiki", "-n", tenant.name, "-o", "json", plane=release.plane))
     assert "kapp/ownership" not in str(explained)
     assert explained["kept"]
+
+
+@pytest.mark.parametrize("old", ["0.1.0", "0.1.9"])
+def test_a_server_that_is_older_than_its_chart_is_named(release, tmp_path, old):
+    """The test's pod has the old image too. That of 0.1.0 is caught before it runs, a later one by itself."""
+    shutil.copytree(REPOSITORY / "webhook", tmp_path / "webhook")
+    (tmp_path / "webhook" / "__init__.py").write_text(f'__version__ = "{old}"')
+    release.images[old] = tmp_path
+    labels = {"app.kubernetes.io/version": "9.0.0"}
+    release.install({"replicaCount": 1, "image": {"tag": old}, "commonLabels": labels})
+    release.wait_until_called()
+    said = f"the server is version {old}, which is older than its chart, {__version__}"
+    done = fieldkeeper("doctor", plane=release.plane)
+    assert done.returncode == 1 and said in done.stdout
+    assert said in release.test(passes=False)
+
+    release.upgrade({"image": {"tag": ""}})
+    release.roll()
+    assert f"version {__version__} answered" in succeeded(fieldkeeper("doctor", plane=release.plane))
+    release.test()

@@ -3,6 +3,7 @@
 import base64
 import json
 import secrets
+import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from pathlib import Path
@@ -19,9 +20,9 @@ from tests.testbed.documents import Object, merged
 from tests.testbed.kubelet import Pod
 from tests.testbed.processes import wait_for
 from tests.testbed.service_proxy import Address, ServiceProxy
+from webhook import __version__
 
-_CHART = Path("charts", "fieldkeeper")
-CHART = REPOSITORY / _CHART
+CHART = REPOSITORY / "charts" / "fieldkeeper"
 RELEASE = "fieldkeeper"
 # A port that needs no root; Fail, so that a gap shows; and patience with a busy machine.
 TEST_VALUES = {
@@ -46,8 +47,9 @@ class Installation:
         self.dns_name = f"{RELEASE}.{self.namespace}.svc"
         self.directory = plane.directory / self.namespace
         self.values: Object = TEST_VALUES
-        self.source = REPOSITORY
-        """Where the chart of the next upgrade, and the code of the next replica, come from."""
+        self.chart = CHART
+        self.images = {__version__: REPOSITORY}
+        """By tag, the directory that has an image's package."""
         self.registration = reference(
             "admissionregistration.k8s.io/v1", "MutatingWebhookConfiguration", RELEASE
         )
@@ -81,7 +83,7 @@ class Installation:
         self.values = merged(self.values, values or {})
         file = self.directory / "values.json"
         file.write_text(json.dumps(self.values))
-        self._helm("upgrade", "--install", RELEASE, self.source / _CHART, "--values", file, *flags)
+        self._helm("upgrade", "--install", RELEASE, self.chart, "--values", file, *flags)
         self.route()
 
     def route(self) -> None:
@@ -94,8 +96,8 @@ class Installation:
                 lambda: self._endpoints(spec["selector"], port["targetPort"]),
             )
 
-    def roll_back(self) -> None:
-        self._helm("rollback", RELEASE)
+    def roll_back(self, *revision: int) -> None:
+        self._helm("rollback", RELEASE, *revision)
 
     def test(self, passes: bool = True) -> str:
         """Runs `helm test`, and returns the log of its pod."""
@@ -108,7 +110,7 @@ class Installation:
         with ThreadPoolExecutor(1) as pool:
             helm = pool.submit(self.plane.run, self.helm, "test", RELEASE, "--namespace", self.namespace)
             directory = self.directory / f"test-{secrets.token_hex(3)}"
-            pod = Pod(self.plane, self.namespace, wait_for(fresh, "the test's pod"), directory)
+            pod = Pod(self.plane, self.namespace, wait_for(fresh, "the test's pod"), directory, self.images)
             phase = "Failed" if pod.process.child.wait(60) else "Succeeded"
             self.api.patch(address, {"status": {"phase": phase}}, subresource="status")
             assert (helm.result().returncode == 0) == passes, pod.process.output() + helm.result().stderr
@@ -133,7 +135,7 @@ class Installation:
         template = self.deployment()["spec"]["template"]
         for _ in range(count):
             self._pods.append(
-                Pod(self.plane, self.namespace, template, self._next_pod_directory(), self.source)
+                Pod(self.plane, self.namespace, template, self._next_pod_directory(), self.images)
             )
         started = self._pods[len(self._pods) - count :]
         if wait:
@@ -141,11 +143,17 @@ class Installation:
                 pod.wait_until_ready()
         return started
 
-    def roll(self) -> None:
-        """Replaces each replica in turn: the new one is ready before the old one is told to stop."""
+    def roll(self, pause: float = 0) -> None:
+        """Plays the Deployment's controller: replaces each replica whose template is not the current one.
+
+        The new one is ready before the old one is told to stop.
+        """
+        template = self.deployment()["spec"]["template"]
         for pod in self.pods:
-            self.start()
-            pod.stop()
+            if pod.template != template:
+                self.start()
+                pod.stop()
+                time.sleep(pause)
 
     def write_policy(self, policy: Object | str) -> None:
         """Edits the ConfigMap behind Helm's back. A mapping may leave out apiVersion and kind."""

@@ -3,7 +3,9 @@
 import http.client
 import itertools
 import json
+import os
 import re
+import shlex
 import shutil
 import ssl
 import sys
@@ -16,14 +18,12 @@ import httpx
 from cryptography import x509
 from prometheus_client.parser import text_string_to_metric_families
 
-from tests.testbed import REPOSITORY
 from tests.testbed.api import ApiError
 from tests.testbed.control_plane import ControlPlane
 from tests.testbed.documents import Object
 from tests.testbed.processes import Process
 from tests.testbed.volumes import Volume
 
-ENTRY_POINT = [sys.executable, "-m", "webhook"]
 # Far more often than a kubelet probes and syncs, so that a short lapse shows.
 SYNC_PERIOD = 0.2
 # In a cluster SIGTERM arrives before every node has stopped routing to the pod.
@@ -50,7 +50,10 @@ def sample_sum(address: tuple[str, int], name: str, **labels: str) -> float:
 
 
 class Pod:
-    """Starts at once. It has the rights of the template's service account, and no others."""
+    """Starts at once. It has the rights of the template's service account, and no others.
+
+    `images` has the source of the package for each tag.
+    """
 
     def __init__(
         self,
@@ -58,7 +61,7 @@ class Pod:
         namespace: str,
         template: Object,
         directory: Path,
-        source: Path = REPOSITORY,
+        images: dict[str, Path],
     ) -> None:
         directory.mkdir(parents=True)
         self.name, self.namespace, self.template = directory.name, namespace, template
@@ -67,11 +70,14 @@ class Pod:
         self.ready = self.terminating = False
         self._plane, self._directory = plane, directory
         (self._container,) = template["spec"]["containers"]
+        source = images[self._container["image"].rpartition(":")[2]]
         self._mounts = self._mount_volumes()
         environment = self._environment()
         arguments = [self._on_host(expand(argument, environment)) for argument in self._container["args"]]
         arguments.append(f"--service-account-dir={self._mount_service_account()}")
-        self.process = Process([*ENTRY_POINT, *arguments], directory / "log", env=environment, cwd=source)
+        command = [expand(each, environment) for each in self._container.get("command", ["fieldkeeper"])]
+        environment["PATH"] = f"{self._install_entry_point()}{os.pathsep}{os.defpath}"
+        self.process = Process([*command, *arguments], directory / "log", env=environment, cwd=source)
         self._worker = threading.Thread(target=self._keep_in_sync, daemon=True)
         self._worker.start()
 
@@ -142,6 +148,14 @@ class Pod:
             else:
                 variables[entry["name"]] = expand(entry.get("value", ""), variables)
         return variables
+
+    def _install_entry_point(self) -> Path:
+        """It runs the package in the working directory, which stands for the image."""
+        program = self._directory / "bin" / "fieldkeeper"
+        program.parent.mkdir()
+        program.write_text(f'#!/bin/sh\nexec {shlex.quote(sys.executable)} -m webhook "$@"\n')
+        program.chmod(0o755)
+        return program.parent
 
     def _mount_service_account(self) -> Path:
         directory = self._directory / "serviceaccount"

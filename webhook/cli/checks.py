@@ -22,6 +22,7 @@ from webhook.core.policy import Policy
 from webhook.core.values import Json, metadata_map
 from webhook.policy import PolicyError
 from webhook.policy.document import Problem
+from webhook.versions import CHART_VERSION, UPGRADE, outdated
 
 _SOON = timedelta(days=1)
 _CREATABLE: dict[str, Json] = {"services": {"spec": {"clusterIP": "None"}}, "configmaps": {}, "secrets": {}}
@@ -140,6 +141,9 @@ class Installation:
         yield Finding(
             "round trip", "ok", f"version {status['version']} answered, so its certificate is trusted"
         )
+        chart = metadata_map(self._configuration, "annotations").get(CHART_VERSION, "")
+        if fault := outdated(status["version"], chart):
+            yield Finding("version", "error", fault, UPGRADE)
         renew = f"renew it, or see why it is not renewed: {self._logs}"
         yield _expiry("the served certificate", datetime.fromisoformat(status["expires"]), renew)
         for resource in status["forbidden"]:

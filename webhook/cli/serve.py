@@ -18,6 +18,7 @@ _NEEDS = {
     "webhook_configuration": ["ca_secret", "tls_cert"],
     "last_good_configmap": ["policy_configmap"],
     "client_name": ["client_ca"],
+    "chart_version": ["check"],
     "check": ["last_good_configmap"],
 }
 """Each flag needs one of these others."""
@@ -72,6 +73,9 @@ def serve(
         bool,
         Option("--check", help="Serve nothing; test that the policy is in force and a replica is reached."),
     ] = False,
+    chart_version: Annotated[
+        str | None, Option(metavar="VERSION", help="With --check: fail if that replica is older.")
+    ] = None,
     service_account_dir: Annotated[
         str, Option(metavar="DIR", help="Where a pod's token is mounted.")
     ] = "/var/run/secrets/kubernetes.io/serviceaccount",

@@ -32,6 +32,7 @@ class Options:
     client_name: Sequence[str] | None
     verify_merges: bool
     check: bool
+    chart_version: str | None
 
     @property
     def needs_cluster(self) -> bool:

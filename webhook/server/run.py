@@ -67,7 +67,12 @@ def run(options: Options) -> int:
     logs.configure(options.log_level)
     try:
         if options.check and (client := connect(options)):
-            check(client, options.policy_configmap or "", options.last_good_configmap or "")
+            check(
+                client,
+                options.policy_configmap or "",
+                options.last_good_configmap or "",
+                options.chart_version or "",
+            )
             return 0
         replica = Replica(options)
         host = options.host or "0.0.0.0"

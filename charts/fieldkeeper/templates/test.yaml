@@ -25,9 +25,21 @@ spec:
     - name: test
       image: {{ include "fieldkeeper.image" . | quote }}
       imagePullPolicy: {{ .Values.image.pullPolicy }}
+      {{- /* This pod has the replicas' image. That of 0.1.0 cannot compare versions, so the shell does. */}}
+      command:
+        - sh
+        - -c
+        - |
+          case `fieldkeeper --version` in "fieldkeeper 0.1.0"*)
+            echo "the server is version 0.1.0, which is older than its chart, $0; unset image.tag and image.digest or name the chart's image"
+            exit 1
+          esac
+          exec fieldkeeper "$@"
+        - {{ quote .Chart.AppVersion }}
       args:
         - serve
         - --check
+        - {{ printf "--chart-version=%s" .Chart.AppVersion | quote }}
         - --namespace={{ .Release.Namespace }}
         - --policy-configmap={{ include "fieldkeeper.policyConfigMap" . }}
         - --last-good-configmap={{ $name }}-last-good

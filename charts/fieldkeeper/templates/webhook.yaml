@@ -6,6 +6,8 @@
 {{- /* The command line finds the policy by these. */}}
 {{- $_ := set $annotations "fieldkeeper.io/policy" (printf "%s/%s" .Release.Namespace (include "fieldkeeper.policyConfigMap" .)) }}
 {{- $_ = set $annotations "fieldkeeper.io/last-good-policy" (printf "%s/%s-last-good" .Release.Namespace $name) }}
+{{- /* doctor compares it with the server's. The label of that name can be overridden. */}}
+{{- $_ = set $annotations "fieldkeeper.io/version" .Chart.AppVersion }}
 {{- if eq .Values.tls.mode "certManager" }}
 {{- $_ := set $annotations "cert-manager.io/inject-ca-from" (printf "%s/%s" .Release.Namespace $name) }}
 {{- end }}
