@@ -13,7 +13,7 @@ from prometheus_client import REGISTRY
 import webhook
 from tests import chart_data
 from tests.testbed import REPOSITORY, tools
-from tests.testbed.documents import Object
+from tests.testbed.documents import Object, objects_in
 from tests.testbed.installation import CHART
 from webhook import metrics
 from webhook.core.policy import Exists
@@ -35,7 +35,7 @@ def render(values: Object | str, *flags: object) -> dict[str, Object]:
     """The objects by kind, followed by what their name has after "fieldkeeper"."""
     result = template(values, *flags)
     assert result.returncode == 0, result.stderr
-    objects = filter(None, yaml.safe_load_all(result.stdout))
+    objects = objects_in(result.stdout)
     return {obj["kind"] + obj["metadata"]["name"].removeprefix("fieldkeeper"): obj for obj in objects}
 
 
@@ -124,18 +124,21 @@ def test_rbac_covers_every_condition_and_hand_back() -> None:
     assert "patch" not in str(render({"rbac": {"handBack": False}})["ClusterRole"])
 
 
+def named(rules: list[Object]) -> set[str]:
+    return {f"{each}.{rule['apiGroups'][0]}".rstrip(".") for rule in rules for each in rule["resources"]}
+
+
 def tried(values: Object) -> set[str]:
-    """What `verifyMerges` may update. The admission policy must confine all of it."""
-    objects = render(values | {"webhook": {"verifyMerges": True}})
-    assert "--verify-merges" in pod_spec(objects)["containers"][0]["args"]
-    if "ClusterRole-verify" not in objects:
-        return set()
-    rules = objects["ClusterRole-verify"]["rules"]
-    confined = objects["ValidatingAdmissionPolicy-verify"]["spec"]["matchConstraints"]["resourceRules"]
-    assert [(r["apiGroups"], r["resources"], r["verbs"]) for r in rules] == [
-        (r["apiGroups"], r["resources"], ["update"]) for r in confined
-    ]
-    return {f"{rule['resources'][0]}.{rule['apiGroups'][0]}".rstrip(".") for rule in rules}
+    """What the account may update. The admission policy must confine all that it may not patch anyway."""
+    objects = render(values | {"rbac": {"ackGroups": []} | values.get("rbac", {})})
+    assert "--no-verify-merges" not in pod_spec(objects)["containers"][0]["args"]
+    rules = objects.get("ClusterRole-verify", {}).get("rules", [])
+    assert all(rule["verbs"] == ["update"] for rule in rules)
+    patched = named([rule for rule in objects["ClusterRole"]["rules"] if "patch" in rule["verbs"]])
+    policy = objects.get("ValidatingAdmissionPolicy-verify")
+    confined = named(policy["spec"]["matchConstraints"]["resourceRules"]) if policy else set()
+    assert confined == {name.replace("*", "*/*") for name in named(rules) - patched}
+    return named(rules)
 
 
 @pytest.mark.parametrize("preset", preset_names())
@@ -149,13 +152,29 @@ def test_verifying_may_update_what_a_preset_keeps(preset: str) -> None:
 
 def test_verifying_gets_no_pattern_secret_or_role() -> None:
     never = ["*", "*.example.com", "secrets", "roles.rbac.authorization.k8s.io"]
-    never.append("validatingadmissionpolicybindings.admissionregistration.k8s.io")
+    never += [
+        "validatingadmissionpolicybindings.admissionregistration.k8s.io",
+        "Secret",
+        "secrets.",
+        "pods/exec",
+    ]
     rules = [{"name": "a", "resources": names, "keep": "spec"} for names in (never, "widgets.example.com")]
-    values = {"policy": {"presets": [], "rules": rules}, "rbac": {"verifyResources": ["pods", "secrets"]}}
-    assert tried(values) == {"widgets.example.com", "pods"}
-    assert tried(values | {"existingPolicyConfigMap": "mine"}) == {"pods"}
-    assert not [name for name in render({}) if name.endswith("-verify")]
-    assert "1.30" in template({"webhook": {"verifyMerges": True}}, "--kube-version", "1.29.4").stderr
+    policy = {"presets": [], "rules": rules, "selfService": {"resources": ["Deployment", "secrets"]}}
+    rbac = {"verifyResources": ["pods", "secrets"], "ackGroups": ["ecs"]}
+    wanted = {"widgets.example.com", "pods", "deployments.apps", "*.ecs.services.k8s.aws"}
+    assert tried({"policy": policy, "rbac": rbac}) == wanted
+    assert tried({"policy": policy, "rbac": rbac, "existingPolicyConfigMap": "mine"}) == wanted
+    assert "services" in tried({"rbac": {"handBack": False}}) & tried({"rbac": {"handBack": None}})
+    assert "services" in tried({"policy": None, "existingPolicyConfigMap": "mine"})
+
+
+@pytest.mark.parametrize(
+    ("values", "version"), [({"webhook": {"verifyMerges": False}}, "1.34.3"), ({}, "1.29.4-eks-1552ad0")]
+)
+def test_without_trials_no_right_is_granted(values: Object, version: str) -> None:
+    objects = render(values, "--kube-version", version)
+    assert not [name for name in objects if name.endswith("-verify")]
+    assert "--no-verify-merges" in pod_spec(objects)["containers"][0]["args"]
 
 
 def test_a_policy_in_values_stays_valid() -> None:

@@ -24,9 +24,9 @@ webhook:
   # Ignore lets writes through unmerged while no replica answers. Fail refuses them.
   failurePolicy: Ignore
   timeoutSeconds: 3
-  # Try each merge as a dry run, and let the write through as sent if the merge is refused. It takes the right
-  # to update what the policy's rules name, which an admission policy confines to dry runs. Kubernetes 1.30+.
-  verifyMerges: false
+  # Try each merge as a dry run, and let go of a kept field that would get the write refused. It takes the right
+  # to update what the policy names, which an admission policy confines to dry runs. Off before Kubernetes 1.30.
+  verifyMerges: true
   # Left out besides the release's own namespace, which always is.
   excludeNamespaces: [kube-system, kube-node-lease]
   # These narrow what is sent further; the label fieldkeeper.io/ignore always applies.
@@ -118,11 +118,12 @@ rbac:
   # The right to patch Services, deployments/scale, and what other handBack rules name.
   # Without it nothing is handed back, and Flagger's count is not held.
   handBack: true
-  # The ACK services whose objects may be read, to see that a Ref's target has changed. RBAC has no *.group.
+  # The ACK services whose objects may be read, to see that a Ref's target has changed, and whose merges may
+  # be tried. RBAC has no *.group.
   ackGroups: [acm, ec2, ecs, efs, eks, elbv2, iam, kms, lambda, rds, s3, sns, sqs]
   # Added to the ClusterRole: list and watch for the conditions of a policy in existingPolicyConfigMap.
   extraRules: []
-  # More resources for webhook.verifyMerges, as plural.group: those that a rule names with *, as ack's do,
+  # More resources for webhook.verifyMerges, as plural.group: those that a rule names with *,
   # and those of a policy in existingPolicyConfigMap.
   verifyResources: []
 

@@ -1,4 +1,4 @@
-# One or more merges for each set of fields that must agree: [set, kept path, stored, sent].
+# Merges of fields that must agree: [name, kept path, stored, sent].
 # With that path as stored and the rest as sent, the API server refuses the object.
 # A fifth item marks one that only a hold can make. Paths and values are relative to `at`.
 

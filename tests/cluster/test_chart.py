@@ -5,6 +5,7 @@ import pytest
 from tests.cluster.test_peace import assert_peace
 from tests.testbed.api import ApiError, reference
 from tests.testbed.authority import issuer_of
+from tests.testbed.control_plane import ControlPlane
 from tests.testbed.documents import Object, annotations
 from tests.testbed.fights import ack_service, flagger_service
 from tests.testbed.installation import Installation
@@ -122,3 +123,21 @@ def test_upgrading_and_uninstalling(helm: str, release: Installation, tenant: Na
     assert list(filter(release.api.find, manifests)) == []
     assert fight.stored() == held
     assert fight.writes_in(1) == 2
+
+
+@pytest.mark.parametrize("helm", ["helm3", "helm4"])
+def test_the_right_to_update_is_granted_after_its_policy(chart_plane: ControlPlane, helm: str) -> None:
+    with Installation(chart_plane, helm) as release:
+        release.upgrade()
+        made = {
+            obj["kind"]: int(release.api.get(obj)["metadata"]["resourceVersion"])
+            for obj in release.manifests()
+            if obj["metadata"]["name"] == "fieldkeeper-verify" and "flowcontrol" not in obj["apiVersion"]
+        }
+        wanted = [
+            "ValidatingAdmissionPolicy",
+            "ValidatingAdmissionPolicyBinding",
+            "ClusterRole",
+            "ClusterRoleBinding",
+        ]
+        assert sorted(made, key=made.get) == wanted

@@ -1,4 +1,4 @@
-"""For each set of fields that must agree: a merge that the API server refuses, and that is not made."""
+"""Merges that the API server refuses for built-in kinds. None is made, with a trial or without."""
 
 from collections.abc import Iterator
 from pathlib import Path
@@ -6,17 +6,14 @@ from typing import NamedTuple
 
 import pytest
 
+from tests.testbed import reviews
 from tests.testbed.api import ApiError, reference
 from tests.testbed.arena import HELD, OPERATOR
 from tests.testbed.control_plane import ControlPlane
 from tests.testbed.documents import Object, annotations, load_yaml, merged
 from tests.testbed.namespace import Namespace
-from tests.testbed.reviews import request
 from webhook.admission.review import read_request
-from webhook.core import observe
 from webhook.core.merge import decide
-from webhook.core.observe.coupled_fields import COUPLINGS
-from webhook.core.observe.couplings import tied
 from webhook.policy import load_policy
 
 APP = {"name": "app", "image": "a"}
@@ -50,7 +47,6 @@ WRITERS = {"operator": (OPERATOR, "operator"), "deployer": ("ci", "helm")}
 
 class Merge(NamedTuple):
     name: str
-    coupling: str
     resource: str
     keep: str
     stored: Object
@@ -74,7 +70,7 @@ def merges() -> Iterator[Merge]:
                         change = {key: change}
                     objects.append(merged(reference(version, kind.removesuffix("V1"), name) | base, change))
                 path = f"{at}.containers[name].{keep}" if group["at"] == "container" else f"{at}.{keep}"
-                yield Merge(name, coupling, resource, path, *objects, bool(states[2:]))
+                yield Merge(name, resource, path, *objects, bool(states[2:]))
 
 
 MERGES = list(merges())
@@ -83,7 +79,13 @@ ALLOCATED = ("clusterIP", "clusterIPs", "ipFamilies", "ipFamilyPolicy", "healthC
 
 
 @pytest.fixture(scope="module")
-def served(tmp_path_factory, webhooks) -> Iterator[Namespace]:
+def privileged_plane(tmp_path_factory) -> Iterator[ControlPlane]:
+    with ControlPlane(tmp_path_factory.mktemp("privileged-plane"), "--allow-privileged") as plane:
+        yield plane
+
+
+@pytest.fixture(scope="module", params=["tried", "untried"])
+def served(request, privileged_plane, webhooks) -> Namespace:
     """Each merge has a rule in each direction. An object with the ignore label meets no webhook."""
     directions = {"": {"of": "operator"}, "-owned": {"of": "gitops", "against": "operator"}}
     rules = [
@@ -93,10 +95,10 @@ def served(tmp_path_factory, webhooks) -> Iterator[Namespace]:
         for end, who in directions.items()
     ]
     writers = {"operator": {"users": [OPERATOR], "fieldManagers": ["operator"]}}
-    with ControlPlane(tmp_path_factory.mktemp("privileged-plane"), "--allow-privileged") as plane:
-        namespace = Namespace(plane)
-        namespace.use(webhooks.serving({"presets": [], "writers": writers, "rules": rules}))
-        yield namespace
+    kubeconfig = privileged_plane.kubeconfig if request.param == "tried" else None
+    namespace = Namespace(privileged_plane)
+    namespace.use(webhooks.serving({"presets": [], "writers": writers, "rules": rules}, kubeconfig))
+    return namespace
 
 
 @pytest.fixture(scope="module")
@@ -136,32 +138,18 @@ def assert_lands(served: Namespace, sent: Object, who: str, stored: Object, expe
         served.api.delete(result)
 
 
-def test_every_set_has_a_merge():
-    sets = {coupling.name for couplings in COUPLINGS.values() for coupling in couplings}
-    assert sets == {merge.coupling for merge in MERGES}
-    # Nothing in a Pod that has a partner can change.
-    assert COUPLINGS.keys() - {merge.resource for merge in MERGES} == {"pods"}
-
-
 @pytest.mark.parametrize("merge", MERGES, ids=lambda merge: merge.name)
-def test_the_write_lands_as_with_no_webhook(served, policy, merge, monkeypatch):
+def test_the_write_lands_as_with_no_webhook(served, policy, merge):
     def unseen(who: str, stored: Object, sent: Object) -> Object:
         return as_admitted(put(served, merged(sent, IGNORED), who, stored, dry_run=True), sent)
 
     stored = put(served, merge.stored, "operator", put(served, merge.sent, "deployer"))
-    expected, ties = unseen("deployer", stored, merge.sent), set()
-
-    def untied(write, cases):
-        ties.update(tie.partition(" ")[0] for case in tied(write, cases) for tie in case.ties)
-        return cases
-
-    monkeypatch.setattr(observe, "tied", untied)
+    expected = unseen("deployer", stored, merge.sent)
     asked = read_request(
-        request(stored, expected, *WRITERS["deployer"], merge.resource) | {"name": merge.name}
+        reviews.request(stored, expected, *WRITERS["deployer"], merge.resource) | {"name": merge.name}
     )
     with pytest.raises(ApiError, match=r"^422|^500: duplicate nodePort"):
         served.api.update(merged(decide(asked, policy).result, IGNORED), dry_run=True)
-    assert merge.coupling in ties
     assert_lands(served, merge.sent, "deployer", stored, expected)
 
     if not merge.holds_only:

@@ -40,7 +40,9 @@ WRITERS = {"operator": {"users": [OPERATOR], "fieldManagers": ["operator"]}}
 
 @pytest.fixture(autouse=True)
 def served(namespace, webhooks):
-    namespace.use(webhooks.serving({"presets": [], "writers": WRITERS, "rules": RULES}))
+    namespace.use(
+        webhooks.serving({"presets": [], "writers": WRITERS, "rules": RULES}, namespace.plane.kubeconfig)
+    )
 
 
 def pod(volumes: list[Object] | None = None, **app: object) -> Object:
@@ -82,8 +84,9 @@ def test_the_client_is_told_and_a_dry_run_agrees(namespace):
     arena.patch(pod(resources=sized("1Gi", "1Gi")), patch_type="strategic")
     arena.git["spec"]["template"] |= pod(resources=sized("256Mi", "512Mi"))["spec"]["template"]
     assert app(arena.deployer.drift(arena.git))["resources"] == sized("256Mi", "512Mi")
-    assert "requests.memory of operator (rule fields): it must agree" in str(
-        arena.deployer.deploy(arena.git).warnings
+    assert (
+        "requests.memory of operator (rule fields): the validation of spec.template.spec.containers[0]"
+        in str(arena.deployer.deploy(arena.git).warnings)
     )
 
 
@@ -122,8 +125,7 @@ def test_a_leftover_volume_stays_while_it_is_mounted(namespace, rule, mounts):
     arena.patch(mounted("xy", "x"), patch_type="strategic")
     arena.assert_at_peace()
     volumes, left = names(arena.deploy(mounted("ab", mounts, "changed")))
-    assert volumes == "abx"
-    assert left == ("b" if (rule, mounts) == ("lists", "b") else mounts + "x")
+    assert (volumes, left) == (("ab", "b") if (rule, mounts) == ("lists", "b") else ("abxy", mounts + "x"))
     arena.assert_at_peace()
 
 

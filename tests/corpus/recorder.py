@@ -66,9 +66,9 @@ def _listen():
         policy.text = content if isinstance(content, str) else content.decode(errors="replace")
         return policy
 
-    def decide_and_record(request, policy, world, unmerged=False):
-        if unmerged:
-            return decide(request, policy, world, unmerged)
+    def decide_and_record(request, policy, world, let_go=None):
+        if let_go:
+            return decide(request, policy, world, let_go)
         world = _ListeningWorld(world)
         decision = decide(request, policy, world)
         test, asked = Path(os.environ[_CURRENT_TEST]).read_text(), json.dumps(_as_asked(request))

@@ -11,9 +11,10 @@ import boto3
 import httpx
 from moto.server import ThreadedMotoServer
 
-from tests.peers.serving import Answer, Gate, Server
+from tests.peers.gate import Gate
 from tests.peers.waiting import PATIENCE
 from tests.testbed.documents import Object
+from tests.testbed.serving import Answer, Server
 
 Form = dict[str, str]
 

@@ -10,12 +10,13 @@ from email.message import Message
 
 from tests.peers import pods
 from tests.peers.cluster import CANARIES
-from tests.peers.serving import Answer, Gate, Server
+from tests.peers.gate import Gate
 from tests.peers.story import Play
 from tests.peers.supplies import FLAGGER
 from tests.peers.waiting import until
 from tests.testbed.api import ApiError, reference
 from tests.testbed.documents import Object
+from tests.testbed.serving import Answer, Server
 
 NAME, PRIMARY = "web", "web-primary"
 # Flagger's shortest interval, and a time in which it is sure to have had a turn.

@@ -10,6 +10,7 @@ from tests.peers.supplies import KAPP
 from tests.peers.waiting import PATIENCE
 from tests.testbed.control_plane import ControlPlane
 from tests.testbed.deployers.base import checked
+from tests.testbed.documents import objects_in
 from tests.testbed.installation import CHART, RELEASE, Installation
 from tests.testbed.processes import wait_for
 
@@ -22,7 +23,7 @@ def redeploy(play: Play) -> None:
         def deploy(*flags: str) -> None:
             arguments = ("template", RELEASE, CHART, "-n", release.namespace, "--values=-", *flags)
             text = checked(plane.run("helm4", *arguments, stdin=json.dumps(release.values))).stdout
-            objects = [each for each in yaml.safe_load_all(text) if each]
+            objects = objects_in(text)
             ruled = [each for each in objects if play.has_webhook or "kapp" not in each["metadata"]["name"]]
             command = [play.cluster.supplies.program(KAPP), "deploy", "--app=keeper", "--file=-", "--yes"]
             options = {"input": yaml.safe_dump_all(ruled), "env": plane.environment(), "timeout": PATIENCE}

@@ -14,13 +14,13 @@ from contextlib import ExitStack, closing
 from functools import partial
 
 from tests.peers.cluster import KUSTOMIZATIONS, SOURCES, Cluster
-from tests.peers.serving import Server
 from tests.peers.supplies import FLUX, KAPP
 from tests.peers.waiting import PATIENCE, until
 from tests.testbed import tools
 from tests.testbed.api import reference
 from tests.testbed.deployers.base import DeployError, checked
 from tests.testbed.documents import Object
+from tests.testbed.serving import Server
 
 # All stories run at once, and their commands would starve the API server.
 _commands = threading.Semaphore(2 * (os.cpu_count() or 1))
@@ -83,6 +83,9 @@ class Helm(Deployer):
 class Flux(Deployer):
     """Plays source-controller. The interval is an hour, so each pass is one that a story asked for."""
 
+    force = False
+    """Whether it deletes and recreates an object whose update is refused. Set it before the first pass."""
+
     def __init__(self, *where: object) -> None:
         super().__init__(*where)
         self._api = self._cluster.api
@@ -103,7 +106,7 @@ class Flux(Deployer):
             self._api.patch(self._kustomization, {"metadata": {"annotations": annotations}})
         if is_first:
             source = {"kind": "GitRepository", "name": "app"}
-            spec = {"interval": "1h", "prune": True, "sourceRef": source}
+            spec = {"interval": "1h", "prune": True, "force": self.force, "sourceRef": source}
             self._api.create(self._kustomization | {"spec": spec})
         ready = until(lambda: self._verdict(request), "Flux's pass")
         if ready["status"] != "True":

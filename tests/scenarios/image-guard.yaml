@@ -115,6 +115,7 @@ scenarios:
       - {git: *move, fails: refused}
 
   pinned-against-removal:
+    watches: true  # For the trial of a merge.
     policy: *strict
     with: {spec: {template: {spec: {priorityClassName: urgent}}}}
     deployers: [argocd, flux, kapp]

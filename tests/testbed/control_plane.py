@@ -85,7 +85,7 @@ class ControlPlane:
         ]
         if "unsafe-no-fsync" in usage.stdout + usage.stderr:
             command.append("--unsafe-no-fsync")
-        process = Process(command, self.directory / "etcd.log")
+        self.etcd = process = Process(command, self.directory / "etcd.log")
         self._cleanup.callback(process.kill)
         with httpx.Client(base_url=self.etcd_url, trust_env=False) as http:
             process.wait_until(lambda: answers(http, "/health"))
@@ -111,11 +111,11 @@ class ControlPlane:
             f"--service-cluster-ip-range={self.service_range}",
             *self._flags,
         ]
-        self._api_server = Process(command, self.directory / "kube-apiserver.log", env=self.environment())
-        self._api_server.wait_until(lambda: answers(self.api.http, "/readyz"))
+        self.api_server = Process(command, self.directory / "kube-apiserver.log", env=self.environment())
+        self.api_server.wait_until(lambda: answers(self.api.http, "/readyz"))
 
     def stop_api_server(self) -> None:
-        self._api_server.kill()
+        self.api_server.kill()
 
     def restart_api_server(self) -> None:
         self.stop_api_server()

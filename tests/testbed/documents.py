@@ -13,6 +13,12 @@ ABSENT = "$absent"
 LAST_APPLIED = "kubectl.kubernetes.io/last-applied-configuration"
 
 
+def objects_in(text: str) -> list[Object]:
+    """The objects of a manifest, in order, with each List unpacked."""
+    documents = filter(None, yaml.safe_load_all(text))
+    return [obj for each in documents for obj in (each["items"] if each["kind"] == "List" else [each])]
+
+
 def load_yaml(path: Path) -> list[Any]:
     loader = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
     return [document for document in yaml.load_all(path.read_text(), loader) if document]

@@ -16,7 +16,7 @@ from tests.testbed import REPOSITORY
 from tests.testbed.api import ApiError, reference
 from tests.testbed.control_plane import ControlPlane
 from tests.testbed.deployers.base import checked
-from tests.testbed.documents import Object, merged
+from tests.testbed.documents import Object, merged, objects_in
 from tests.testbed.kubelet import Pod
 from tests.testbed.processes import wait_for
 from tests.testbed.service_proxy import Address, ServiceProxy
@@ -124,7 +124,7 @@ class Installation:
         self._tear_down()
 
     def manifests(self) -> list[Object]:
-        return [obj for obj in yaml.safe_load_all(self._helm("get", "manifest", RELEASE)) if obj]
+        return objects_in(self._helm("get", "manifest", RELEASE))
 
     @property
     def pods(self) -> list[Pod]:

@@ -1,7 +1,12 @@
 """Small policies and AdmissionReviews, made with no API server."""
 
+import asyncio
+import base64
 import copy
 import json
+import time
+
+import jsonpatch
 
 from webhook.policy import parse_policy
 
@@ -36,3 +41,20 @@ def request(old, new, user, manager="", resource="widgets.example.com"):
 
 def review(asked):
     return json.dumps({"apiVersion": "admission.k8s.io/v1", "kind": "AdmissionReview", "request": asked})
+
+
+async def respond(reviewer, asked, query=b""):
+    """The response of a server's reviewer, with no HTTP."""
+
+    async def run(work):
+        return work(review(asked).encode())
+
+    return json.loads((await reviewer.review(run, time.perf_counter(), query)).body)["response"]
+
+
+def patched(asked, response):
+    return jsonpatch.apply_patch(asked["object"], json.loads(base64.b64decode(response.get("patch", "W10="))))
+
+
+def admitted(reviewer, asked):
+    return patched(asked, asyncio.run(respond(reviewer, asked)))

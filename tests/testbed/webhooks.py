@@ -19,7 +19,7 @@ from tests.testbed.control_plane import answers
 from tests.testbed.documents import Object, canonical
 from tests.testbed.processes import Process, free_port, wait_for
 from webhook.cluster import traffic
-from webhook.cluster.registration import NOT_TERMINATING
+from webhook.cluster.registration import OF_INTEREST
 from webhook.policy import load_policy
 
 DEFAULT_POLICY = {"presets": ["ack", "flagger", "kapp"]}
@@ -69,7 +69,7 @@ class Webhook:
         twin = copy.copy(self)
         twin.name += f"-backstop-{up}-{answers}".lower()
         plan = traffic.backstop_plan(load_policy(self.policy_file), [])
-        condition = f"{NOT_TERMINATING} && {plan.condition}"
+        condition = f"{OF_INTEREST} && {plan.condition}"
         entry = self._entry("outage", "/backstop" if answers else "/no-such-route", "Namespaced")
         entry["rules"][0] |= {"operations": ["UPDATE"], "resources": ["*"]}
         twin.backstop = entry | {"matchConditions": [{"name": "fieldkeeper", "expression": condition}]}

@@ -6,9 +6,11 @@ import pytest
 
 from tests.corpus.reviews import Review
 from tests.testbed import REPOSITORY
+from tests.testbed.reviews import admitted
 from webhook.core.holds import HELD, RESTORED, decode, encode
 from webhook.core.values import canonical, metadata_map
 from webhook.policy import parse_policy
+from webhook.server.reviewer import Reviewer
 
 RELEASED = REPOSITORY / "tests" / "released"
 FIRST_KEYS = {"v", "holds", "of", "stored", "displaced", "shape", "created", "appliers", "value"}
@@ -18,6 +20,8 @@ KEYS = {
     | {"mixed", "deleted", "by", "applied", "via"}
     | {"doubted", "origin", "targets", "nudged", "removed", "replicas", "moved"},
 }
+REFUSED = {"created/ended", "stored/ended", "shape/ended"}
+"""Merges that the API server refuses. It is the server that lets those go, after the decision."""
 
 
 def released(commit, name):
@@ -52,6 +56,9 @@ def test_holds_open_whole(then):
 def test_holds_keep_and_end_as_they_did(then):
     review = Review(then["test"], then["policy"], json.dumps(then["request"]), then["world"])
     result = review.replay().decision.result
+    if then["test"] in REFUSED:
+        asked, policy, _ = review.arguments()
+        result = admitted(Reviewer(policy), asked)
     assert {key: result[key] for key in result.keys() - {"metadata", "status"}} == then["result"]
     held = decode(metadata_map(result, "annotations").get(HELD)).by_address
     assert sorted(address[1:] for address in held) == then["held"]

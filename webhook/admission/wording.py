@@ -2,7 +2,7 @@
 
 import re
 
-from webhook.core.decision import Cause, Outcome, Reason
+from webhook.core.decision import LET_GO, Cause, Outcome, Reason
 from webhook.core.holds import ALLOW, KEEP
 from webhook.core.policy import SELF_SERVICE
 
@@ -36,7 +36,8 @@ CAUSES = {
     Cause.NO_ROOM: "the object has no room for its holds",
     Cause.UNDECLARED: "Git no longer declares it, so it is the controller's",
     Cause.COUPLED: "it must agree with a field that the write changes",
-    Cause.INVALID: "the API server would refuse the merged object",
+    Cause.INVALID: "would refuse the merged object",
+    Cause.UNTRIED: "the merged object might be refused, and could not be tried",
     Cause.BAD_ANNOTATION: "the annotation cannot be used as it is",
     Cause.UNSURE: (
         "audit mode cannot tell a revert from a change in Git here, nor who wrote the value; "
@@ -47,13 +48,12 @@ CAUSES = {
 VISIBLE = frozenset((Outcome.KEPT, Outcome.WARNED, Outcome.DENIED, Outcome.REPAIRED))
 """The outcomes that the client is told of."""
 
-_GIVEN_UP = (Cause.COUPLED, Cause.INVALID)
 _RECREATE = re.compile(r"(immut)(able)", re.IGNORECASE)
 
 
 def is_told(reason: Reason) -> bool:
     """Whether the client hears of it: also of a field that is let go so that the write is not refused."""
-    return reason.outcome in VISIBLE or reason.cause in _GIVEN_UP
+    return reason.outcome in VISIBLE or reason.cause in LET_GO
 
 
 def describe(reason: Reason, writer: str) -> str:
@@ -61,7 +61,7 @@ def describe(reason: Reason, writer: str) -> str:
     path = reason.path if len(reason.path) <= 160 else reason.path[:157] + "..."
     of = f" of {reason.of}" if reason.of else ""
     if reason.cause is Cause.BAD_ANNOTATION:
-        return _printable(f"annotation {path}: {reason.detail}")
+        return printable(f"annotation {path}: {reason.detail}")
     if reason.outcome is Outcome.KEPT:
         text = f"{'would keep' if reason.audit else 'kept'} {path}{of} against {writer}"
     elif reason.outcome is Outcome.REPAIRED and reason.cause is Cause.REFERENCE_AND_VALUE:
@@ -89,14 +89,18 @@ def describe(reason: Reason, writer: str) -> str:
         text += f": the policy does not know user {reason.user[:160]} as {reason.of}"
     elif (reason.cause, reason.rule) == (Cause.CONDITION, SELF_SERVICE):
         text += f": it has left the annotation {KEEP}"
+    elif reason.cause is Cause.INVALID:
+        text += f": {reason.detail} {CAUSES[reason.cause]}"
+    elif reason.cause is Cause.UNTRIED:
+        text += f": {CAUSES[reason.cause]} ({reason.detail})"
     else:
         text += f": {CAUSES[reason.cause]}"
     if reason.cause is Cause.PINNED:
         text += f"; if this is intended, annotate the object with {ALLOW}: {reason.rule}"
-    return _printable(text)
+    return printable(text)
 
 
-def _printable(text: str) -> str:
+def printable(text: str) -> str:
     return text if text.isprintable() else "".join(c if c.isprintable() else "?" for c in text)
 
 

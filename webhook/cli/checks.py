@@ -153,6 +153,9 @@ class Installation:
             yield Finding(
                 "watches", "warning", finding, "grant list and watch with rbac.ackGroups or rbac.extraRules"
             )
+        for resource in status.get("unverified", ()):
+            finding = f"the webhook may not try merges on {resource}, so an admission policy could refuse one"
+            yield Finding("trials", "warning", finding, "add it to rbac.verifyResources")
 
     def _probe(self) -> Json:
         """The held annotation gets a write past the match condition."""

@@ -66,9 +66,12 @@ def serve(
     ] = None,
     no_events: Annotated[bool, Option("--no-events", help="Send no Kubernetes Events.")] = False,
     verify_merges: Annotated[
-        bool,
-        Option("--verify-merges", help="Try each merge as a dry run, and do not merge if that is refused."),
-    ] = False,
+        bool | None,
+        Option(
+            "--verify-merges/--no-verify-merges",
+            help="Try each merge as a dry run, and let go of what is refused. Default: with a cluster.",
+        ),
+    ] = None,
     check: Annotated[
         bool,
         Option("--check", help="Serve nothing; test that the policy is in force and a replica is reached."),

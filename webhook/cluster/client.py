@@ -27,8 +27,8 @@ MANAGER = "fieldkeeper"
 MERGE_PATCH = "application/merge-patch+json"
 JSON_PATCH = "application/json-patch+json"
 
-_JSON = "application/json"
-_METADATA = _JSON + ";as=PartialObjectMetadata{};g=meta.k8s.io;v=v1," + _JSON
+JSON = "application/json"
+METADATA = JSON + ";as=PartialObjectMetadata{};g=meta.k8s.io;v=v1," + JSON
 _PAGE = 200
 _LATE_SECONDS = 5
 """How late a busy API server may end a watch."""
@@ -74,6 +74,9 @@ class Client:
         self._configuration = configuration
         self._pool = RESTClientObject(configuration).pool_manager
         self._pool.connection_pool_kw["ssl_context"] = _trust(configuration)
+        self.host: str = configuration.host.rstrip("/")
+        self.server_name: str | None = configuration.tls_server_name
+        self.proxy: str | None = self._pool.proxy and configuration.proxy
         self.impersonation: list[tuple[str, str]] = []
         self.caution: str | None = None
         """What the user should be told once."""
@@ -109,6 +112,26 @@ class Client:
         namespace = Path(directory, "namespace")
         return cls(configuration, namespace.read_text().strip() if namespace.exists() else "default")
 
+    def tls(self) -> ssl.SSLContext:
+        """Return what the pool makes of the configuration's certificates, for another HTTP library."""
+        settings, context = self._configuration, _trust(self._configuration)
+        if settings.ssl_ca_cert or settings.ca_cert_data:
+            context.load_verify_locations(settings.ssl_ca_cert, cadata=settings.ca_cert_data)
+        if settings.cert_file:
+            context.load_cert_chain(settings.cert_file, settings.key_file)
+        return context
+
+    def headers(self, accept: str, kind: str) -> list[tuple[str, str]]:
+        """Return a request's headers. Reading the credentials renews them, if that is due."""
+        credentials = self._configuration.auth_settings().values()
+        return [
+            *self.impersonation,
+            *((each["key"], each["value"].strip()) for each in credentials),
+            ("Accept", accept),
+            ("Content-Type", kind),
+            ("User-Agent", f"fieldkeeper/{__version__}"),
+        ]
+
     def get(self, path: str, **query: object) -> Json:
         return self.call("GET", path, query)
 
@@ -130,16 +153,9 @@ class Client:
     def patch(self, path: str, body: Json, kind: str = MERGE_PATCH, **query: object) -> Json:
         return self.call("PATCH", path, {"fieldManager": MANAGER} | query, body, content_type=kind)
 
-    def try_update(self, path: str, body: bytes, manager: str, seconds: float) -> None:
-        """Update as a dry run. The API server gives up after `seconds` too."""
-        query: dict[str, object] = {"dryRun": "All", "fieldManager": manager, "timeout": f"{seconds:.3f}s"}
-        accept = _METADATA.format("")
-        with self._open("PUT", path, query, orjson.Fragment(body), accept, _JSON, seconds, False) as response:
-            response.drain_conn()
-
     def pages(self, path: str, metadata_only: bool = False, **query: object) -> Iterator[Json]:
         """List in pages, so that a large collection is never in memory at once."""
-        accept = _METADATA.format("List") if metadata_only else _JSON
+        accept = METADATA.format("List") if metadata_only else JSON
         token = None
         while True:
             page = self.call("GET", path, query | {"limit": _PAGE, "continue": token}, accept=accept)
@@ -156,9 +172,9 @@ class Client:
     def watch(self, path: str, seconds: int, metadata_only: bool = False, **query: object) -> Iterator[Json]:
         """Yield events until the server ends the watch after `seconds`. Silence past that is an error."""
         query = query | {"watch": "true", "allowWatchBookmarks": "true", "timeoutSeconds": seconds}
-        accept = _METADATA.format("") if metadata_only else _JSON
+        accept = METADATA.format("") if metadata_only else JSON
         wait = seconds + min(self.timeout, _LATE_SECONDS)
-        with self._open("GET", path, query, None, accept, _JSON, wait) as response:
+        with self._open("GET", path, query, None, accept, JSON, wait) as response:
             for line in response:
                 event = orjson.loads(line)
                 if event["type"] == "ERROR":
@@ -171,8 +187,8 @@ class Client:
         path: str,
         query: dict[str, object],
         body: Json = None,
-        accept: str = _JSON,
-        content_type: str = _JSON,
+        accept: str = JSON,
+        content_type: str = JSON,
     ) -> Json:
         with self._open(method, path, query, body, accept, content_type, self.timeout) as response:
             return orjson.loads(response.read())
@@ -187,14 +203,10 @@ class Client:
         accept: str,
         kind: str,
         wait: float,
-        patient: bool = True,
     ) -> Iterator[urllib3.BaseHTTPResponse]:
-        headers = urllib3.HTTPHeaderDict(self.impersonation)
-        headers.update({"Accept": accept, "Content-Type": kind, "User-Agent": f"fieldkeeper/{__version__}"})
-        for setting in self._configuration.auth_settings().values():
-            headers[setting["key"]] = setting["value"].strip()
+        headers = urllib3.HTTPHeaderDict(self.headers(accept, kind))
         given = urlencode({key: value for key, value in query.items() if value is not None})
-        host = self._configuration.host.rstrip("/")
+        host = self.host
         try:
             response = self._pool.request(
                 method,
@@ -202,13 +214,13 @@ class Client:
                 body=None if body is None else orjson.dumps(body),
                 headers=headers,
                 timeout=urllib3.Timeout(connect=min(wait, 5), read=wait),
-                retries=_THROTTLED if patient else False,
+                retries=_THROTTLED,
                 redirect=False,
                 preload_content=False,
             )
             try:
                 if response.status >= 300:
-                    raise _refusal(response)
+                    raise refusal(response.status, response.reason, response.read())
                 yield response
             finally:
                 response.close()
@@ -228,12 +240,12 @@ def _trust(configuration: Json) -> ssl.SSLContext:
     return context
 
 
-def _refusal(response: urllib3.BaseHTTPResponse) -> ApiError:
+def refusal(code: int, reason: str | None, body: bytes) -> ApiError:
     try:
-        status = orjson.loads(response.read())
-        error = ApiError(response.status, str(status["message"]))
+        status = orjson.loads(body)
+        error = ApiError(code, str(status["message"]))
     except (orjson.JSONDecodeError, KeyError, TypeError):
-        return ApiError(response.status, f"the API server answered {response.status} {response.reason}")
+        return ApiError(code, f"the API server answered {code} {reason}")
     with suppress(KeyError, TypeError):
         error.fields = tuple(str(each["field"]) for each in status["details"]["causes"] if "field" in each)
     return error

@@ -13,10 +13,12 @@ from webhook import logs, metrics
 from webhook.background import Complaints, Expected, Loop
 from webhook.cluster import discovery, traffic
 from webhook.cluster.backstop import left_out
+from webhook.cluster.cel import literal
 from webhook.cluster.client import ApiError, Client, losing_a_race
 from webhook.cluster.discovery import WEBHOOK_CONFIGURATIONS
 from webhook.cluster.traffic import Traffic
 from webhook.cluster.watch import Watch
+from webhook.core.holds import TRIAL_MANAGER
 from webhook.core.policy import Policy
 from webhook.core.values import Json
 
@@ -25,8 +27,14 @@ OUTAGE = "outage.fieldkeeper.io"
 CONDITION = "fieldkeeper"
 
 _FURTHER = "fieldkeeper.io/part-"
-NOT_TERMINATING = "(oldObject == null || !has(oldObject.metadata.deletionTimestamp))"
+_NO_TRIAL = (
+    f"!(has(request.options.fieldManager) && request.options.fieldManager == {literal(TRIAL_MANAGER)}"
+    " && request.dryRun)"
+)
+_NOT_TERMINATING = "(oldObject == null || !has(oldObject.metadata.deletionTimestamp))"
 """No such object is touched, and under `failurePolicy: Fail` an outage would block its finalizers."""
+OF_INTEREST = f"{_NO_TRIAL} && {_NOT_TERMINATING}"
+"""The start of each entry's condition."""
 _DISCOVERY_SECONDS = 3
 
 
@@ -155,7 +163,7 @@ def _register(entry: Json, plan: Traffic, selector: Json) -> None:
     entry.pop("rules", None)
     if plan.rules:
         entry["rules"] = plan.rules
-    ours = [{"name": CONDITION, "expression": f"{NOT_TERMINATING} && {plan.condition}"}]
+    ours = [{"name": CONDITION, "expression": f"{OF_INTEREST} && {plan.condition}"}]
     ours += [{"name": f"{_FURTHER}{index}", "expression": each} for index, each in enumerate(plan.further)]
     conditions = entry.get("matchConditions") or []
     theirs = [c for c in conditions if c["name"] != CONDITION and not c["name"].startswith(_FURTHER)]

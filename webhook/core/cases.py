@@ -107,7 +107,7 @@ class Case(NamedTuple):
     undeclared: tuple[Field, ...] = ()
     """The controller's own parts of the unit that Git has left to it, and that the API server would prune."""
     ties: frozenset[str] = frozenset()
-    """The sets of fields that must agree, in which the write changes a member of this unit."""
+    """The sets of fields under a `together`, in which the write changes a member of this unit."""
 
 
 LOOSE = ""

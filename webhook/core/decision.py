@@ -60,8 +60,22 @@ class Cause(StrEnum):
     UNDECLARED = "undeclared"
     COUPLED = "coupled"
     INVALID = "invalid"
+    UNTRIED = "untried"
     UNSURE = "unsure"
     BAD_ANNOTATION = "bad-annotation"
+
+
+LET_GO = (Cause.COUPLED, Cause.INVALID, Cause.UNTRIED)
+"""The causes for which a field that would be kept lands as it was sent, so that the write is not refused."""
+
+
+class LetGo(NamedTuple):
+    """Asks for a decision that keeps no field but some."""
+
+    cause: Cause
+    detail: str = ""
+    but: frozenset[str] = frozenset()
+    """From the `kept` of an earlier decision on the same write."""
 
 
 class Reason(NamedTuple):
@@ -86,6 +100,8 @@ class Decision:
     reasons: list[Reason] = field(default_factory=list)
     shadow: str | None = None
     """The holds that audited rules would have after this write, if those have changed."""
+    kept: tuple[str, ...] | None = None
+    """The addresses at which the content is not as it was sent. None if all of it is: there is no merge."""
 
     @property
     def denied(self) -> bool:

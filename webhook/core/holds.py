@@ -26,6 +26,8 @@ PURGE_MANAGER = "fieldkeeper-release"
 HAND_BACK_MANAGER = "fieldkeeper"
 PROBE_MANAGER = "fieldkeeper-probe"
 """Its writes to `/scale` are undone, which shows that the webhook is called."""
+TRIAL_MANAGER = "fieldkeeper-trial"
+"""Its dry runs are left alone: they try a merge."""
 
 VERSION = 1
 _CACHED_LENGTH = 2048

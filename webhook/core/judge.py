@@ -1,7 +1,7 @@
 """Judge: the table. It sees facts, and no JSON."""
 
 from webhook.core.cases import CHANGES, LOOSE, Act, Case, Evidence, Move, Sent, Side, Verdict
-from webhook.core.decision import Cause
+from webhook.core.decision import Cause, LetGo
 from webhook.core.policy import Basis
 from webhook.core.values import ABSENT
 
@@ -9,21 +9,29 @@ _EDITS = (Act.KEEP, Act.HAND_BACK)
 _KEPT_MOVES = {None: None, True: Move.FORCED, False: Move.FROM_DEPLOYER}
 
 
-def judge(cases: list[Case]) -> list[Verdict]:
+def judge(cases: list[Case], let_go: LetGo | None = None) -> list[Verdict]:
     verdicts = [_row(case) for case in cases]
     if verdicts[1:]:
         verdicts = _overlapped(verdicts)
-    for case in cases:
-        if case.ties:
-            return _coupled(verdicts)
+    verdicts = _coupled(verdicts)
+    if let_go:
+        cause, detail, but = let_go
+        return _coupled([v if v.case.unit.address in but else _as_sent(v, cause, detail) for v in verdicts])
     return verdicts
 
 
-def let_go(verdict: Verdict, cause: Cause) -> Verdict:
-    """Leave a unit as the write has it."""
+def edited(verdicts: list[Verdict]) -> tuple[str, ...]:
+    """Return the addresses of the units that do not stay as the write has them."""
+    editing = (case for case, act, *_ in verdicts if act in _EDITS or act is Act.REMOVE or case.leftovers)
+    return tuple(dict.fromkeys(case.unit.address for case in editing))
+
+
+def _as_sent(verdict: Verdict, cause: Cause, detail: str = "") -> Verdict:
     case = verdict.case._replace(leftovers=())
     if verdict.act in _EDITS or verdict.act is Act.REMOVE:
-        return Verdict(case, Act.END if case.rule.basis is Basis.HOLD else Act.PASS, cause)
+        return Verdict(
+            case._replace(detail=detail), Act.END if case.rule.basis is Basis.HOLD else Act.PASS, cause
+        )
     return verdict._replace(case=case)
 
 
@@ -108,7 +116,9 @@ def _overlapped(verdicts: list[Verdict]) -> list[Verdict]:
 
 
 def _coupled(verdicts: list[Verdict]) -> list[Verdict]:
-    """Where one of the fields that must agree lands, all do. Each that does can free another set."""
+    """Where one of the fields under a `together` lands, all do. Each that does can free another set."""
+    if not any(each.case.ties for each in verdicts):
+        return verdicts
     kept = {case.unit.address for case, act, *_ in verdicts if act in _EDITS}
     keeps: dict[str, list[int]] = {}
     landing = [LOOSE]
@@ -120,6 +130,6 @@ def _coupled(verdicts: list[Verdict]) -> list[Verdict]:
             landing += case.ties
     while landing:
         for index in keeps.pop(landing.pop(), ()):
-            verdicts[index] = let_go(verdicts[index], Cause.COUPLED)
+            verdicts[index] = _as_sent(verdicts[index], Cause.COUPLED)
             landing += verdicts[index].case.ties
     return verdicts

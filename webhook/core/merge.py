@@ -3,9 +3,9 @@
 from webhook.core.bounds import TooLarge
 from webhook.core.budget import metered
 from webhook.core.cases import Act, Occasion, Restored, Selection, Verdict
-from webhook.core.decision import Cause, Decision, Outcome, Reason, Request
+from webhook.core.decision import LET_GO, Cause, Decision, LetGo, Outcome, Reason, Request
 from webhook.core.holds import HELD, KEEP, encode
-from webhook.core.judge import judge, let_go
+from webhook.core.judge import edited, judge
 from webhook.core.observe import observe, recall
 from webhook.core.observe.strangers import name_strangers
 from webhook.core.own import own, with_owners
@@ -27,38 +27,40 @@ _OF_VALUES = {
 _OF_HOLDS = {Act.HOLD: Outcome.HELD, Act.END: Outcome.ENDED}
 
 
-def decide(request: Request, policy: Policy, world: World = _UNKNOWN, unmerged: bool = False) -> Decision:
-    """Decide what to store. The request is left unchanged.
-
-    `unmerged` is for a write whose merge the API server would refuse: its content stays as it was sent.
-    """
+def decide(
+    request: Request, policy: Policy, world: World = _UNKNOWN, let_go: LetGo | None = None
+) -> Decision:
+    """Decide what to store. The request is left unchanged."""
     selection = select(request, policy)
     if selection is None:
         return Decision(request.new)
     if not selection.annotated:
-        return _decide(request, policy, world, selection, unmerged)
+        return _decide(request, policy, world, selection, let_go)
     # Past a limit nothing is kept or denied. An annotation must not do that to the policy's rules.
     try:
-        decision = _decide(request, policy, world, selection, unmerged)
+        decision = _decide(request, policy, world, selection, let_go)
         if all(reason.cause is not Cause.NO_ROOM for reason in decision.reasons):
             return decision
     except TooLarge:
         pass
-    decision = _decide(request, policy, world, selection._replace(annotated=False), unmerged)
+    decision = _decide(request, policy, world, selection._replace(annotated=False), let_go)
     fault = "it covers more of this object than there is room to hold; name fewer fields"
     decision.reasons.append(Reason(Outcome.WARNED, Cause.BAD_ANNOTATION, SELF_SERVICE, KEEP, detail=fault))
     return decision
 
 
 @metered
-def _decide(request: Request, policy: Policy, world: World, selection: Selection, unmerged: bool) -> Decision:
+def _decide(
+    request: Request, policy: Policy, world: World, selection: Selection, let_go: LetGo | None
+) -> Decision:
     write = Write(request, policy, world)
     if selection.annotated:
         selection = with_own_rules(write, selection)
     write.admit(selection.enforced + selection.audited)
     cases = observe(write, selection.enforced)
-    verdicts = [let_go(each, Cause.INVALID) for each in judge(cases)] if unmerged else judge(cases)
-    restored = restore(write, selection.enforced, verdicts, selection.audited)
+    verdicts = judge(cases, let_go)
+    restored = restore(write, selection.enforced, verdicts, selection.audited, not let_go or bool(let_go.but))
+    merged = write.result is not write.new
     own(write, selection.guarded, verdicts, restored)
     record(write, selection, verdicts, restored.fates)
 
@@ -69,24 +71,26 @@ def _decide(request: Request, policy: Policy, world: World, selection: Selection
         name_strangers(write, selection.enforced + selection.audited)
     decision = _conclude(write, selection.guarded, restored)
     decision.shadow = shadow
+    if merged and not decision.denied:
+        decision.kept = edited(verdicts)
     return decision
 
 
 def _audit(write: Write, rules: list[Rule]) -> str | None:
-    """Try the write again as if every rule were enforced, and take only the audited rules' Reasons.
+    """Decide again as if every rule were enforced, and take only the audited rules' Reasons.
 
-    Return the holds that this would leave, for the next trial.
+    Return the holds that this would leave, for the next write.
     """
-    trial = Write(write.request, write.policy, write.world)
-    trial.who = write.who
-    recall(trial)
-    verdicts = judge(observe(trial, rules))
-    fates = restore(trial, rules, verdicts, []).fates
-    _tell(trial, verdicts, None)
-    write.reasons = [r for r in write.reasons if not r.audit] + [r for r in trial.reasons if r.audit]
-    if fates is None or trial.occasion is not Occasion.UPDATE:
+    audited = Write(write.request, write.policy, write.world)
+    audited.who = write.who
+    recall(audited)
+    verdicts = judge(observe(audited, rules))
+    fates = restore(audited, rules, verdicts, []).fates
+    _tell(audited, verdicts, None)
+    write.reasons = [r for r in write.reasons if not r.audit] + [r for r in audited.reasons if r.audit]
+    if fates is None or audited.occasion is not Occasion.UPDATE:
         return None
-    text = encode(holds_of(trial, [fate for fate in fates if fate.case.rule.audit])) or ""
+    text = encode(holds_of(audited, [fate for fate in fates if fate.case.rule.audit])) or ""
     return text if len(text) <= MAX_HELD_BYTES else ""
 
 
@@ -98,6 +102,10 @@ def _tell(write: Write, verdicts: list[Verdict], fates: list[Verdict] | None) ->
         for case, act, cause, _, _ in judged
         if cause and act in outcomes
     ]
+    # A count, or a field of an object that is older than the webhook, is kept with no hold that could end.
+    for case, act, cause, _, _ in verdicts:
+        if act is Act.END and cause in LET_GO and cause and not case.hold:
+            write.say(Outcome.PASSED, cause, case.rule, case.unit.address, case.detail)
 
 
 def _conclude(write: Write, guarded: list[Rule], restored: Restored) -> Decision:

@@ -39,7 +39,7 @@ def application(
             await request.body()
             started = perf_counter()
             reply = await reviewer.review(
-                partial(turns.run, request), request.scope["query_string"], backstop
+                partial(turns.run, request), started, request.scope["query_string"], backstop
             )
         except NotAReview as error:
             return _refusal(HTTPException(400, str(error)))

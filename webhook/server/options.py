@@ -30,7 +30,8 @@ class Options:
     tls_ca: str | None
     client_ca: str | None
     client_name: Sequence[str] | None
-    verify_merges: bool
+    verify_merges: bool | None
+    """None: if there is a cluster."""
     check: bool
     chart_version: str | None
 

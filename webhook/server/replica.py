@@ -10,12 +10,14 @@ from webhook.admission.review import Answer
 from webhook.background import Expected
 from webhook.cluster.authority import Authority
 from webhook.cluster.client import Client
+from webhook.cluster.dry_runs import DryRuns
 from webhook.cluster.events import Events
 from webhook.cluster.handbacks import HandBacks
 from webhook.cluster.policy_log import log_warning
 from webhook.cluster.policy_source import PolicySource, fingerprint
 from webhook.cluster.registration import Registration
 from webhook.cluster.round_trip import ENTRY, RoundTrip
+from webhook.cluster.schemas import Schemas
 from webhook.cluster.world import ClusterWorld
 from webhook.core.policy import NO_POLICY, Policy
 from webhook.core.values import Json
@@ -24,6 +26,7 @@ from webhook.server.options import Options
 from webhook.server.reports import announce_answer
 from webhook.server.reviewer import Reviewer
 from webhook.server.rotation import Rotation, Source
+from webhook.server.trials import Trials
 from webhook.server.verifier import Verifier
 from webhook.tls.certificates import throwaway
 from webhook.tls.files import Files
@@ -35,7 +38,9 @@ _MAX_STRANGERS = 20
 
 class Replica:
     def __init__(self, options: Options) -> None:
-        self.reviewer = Reviewer(NO_POLICY)
+        client = connect(options)
+        self.trials = Trials(DryRuns(client)) if client and options.verify_merges is not False else None
+        self.reviewer = Reviewer(NO_POLICY, Verifier(self.trials, Schemas(client) if client else None))
         self.serving = Serving(Path(options.client_ca).read_bytes() if options.client_ca else None)
         self.reviewer.status = self._status
         self._stopping = False
@@ -46,12 +51,10 @@ class Replica:
         self._round_trip: RoundTrip | None = None
         self._strangers: deque[tuple[str, str]] = deque(maxlen=_MAX_STRANGERS)
 
-        client = connect(options)
         self.reviewer.observers.append(self._remember)
         events = Events(client) if client and not options.no_events else None
         if events:
             self.reviewer.observers.append(partial(announce_answer, events))
-        self.reviewer.verifier = Verifier(client) if client and options.verify_merges else None
         self.reviewer.world = self._world = ClusterWorld(client)
         self._hand_backs = client and HandBacks(client, self._world, events, lambda: self.reviewer.policy)
         if self._hand_backs:
@@ -107,16 +110,15 @@ class Replica:
 
     def _status(self) -> Json:
         expires = self.serving.pair and self.serving.pair.certificate.not_valid_after_utc
-        status = {
+        return {
             "version": __version__,
             "expires": expires,
             "forbidden": self._world.forbidden(),
             "policy": self._policy_source and fingerprint(self._policy_source.in_force),
             "registration": self._registration and self._registration.fault,
             "unknownUsers": list(self._strangers),
+            "unverified": self.trials.forbidden() if self.trials else [],
         }
-        verifier = self.reviewer.verifier
-        return status | {"unverified": verifier.forbidden()} if verifier else status
 
     def start(self) -> None:
         loops = [part.loop for part in (self._rotation, self._hand_backs, self._round_trip) if part]

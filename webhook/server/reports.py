@@ -9,9 +9,10 @@ from webhook.admission import wording
 from webhook.admission.patch import BadPatch
 from webhook.admission.review import Answer, NotUnderstood
 from webhook.cluster.events import Events
-from webhook.core.decision import Cause, Outcome
+from webhook.core.decision import LET_GO, Cause, Outcome
 
 _ALARMING = (Cause.DAMAGED_HOLDS, Cause.NO_ROOM, Cause.UNVERIFIED_MANAGER, Cause.BAD_ANNOTATION)
+_UNUSUAL = (Cause.OVERRIDDEN, Cause.INVALID, Cause.UNTRIED)
 _MAX_LOGGED_REASONS = 50
 _MAX_EVENTS = 3
 _EVENT_REASONS = {
@@ -96,13 +97,18 @@ def announce_answer(events: Events, answered: Answer, seconds: float) -> None:
     request, decision = answered.request, answered.decision
     if answered.dry_run or not request or not decision:
         return
-    told = [reason for reason in decision.reasons if reason.outcome in _EVENT_REASONS]
+    told = [
+        reason for reason in decision.reasons if reason.outcome in _EVENT_REASONS or reason.cause in LET_GO
+    ]
+    told.sort(key=lambda reason: reason.cause not in LET_GO)
     for reason in told:
         if reason.cause is Cause.BAD_ANNOTATION:
             events.emit(request.old or request.new, "BadAnnotation", wording.describe(reason, ""), True)
     told = [reason for reason in told if request.old and reason.cause is not Cause.BAD_ANNOTATION]
     for reason in told[:_MAX_EVENTS]:
-        routine = reason.outcome in (Outcome.KEPT, Outcome.ENDED) and reason.cause is not Cause.OVERRIDDEN
+        routine = reason.outcome in (Outcome.KEPT, Outcome.ENDED) and reason.cause not in _UNUSUAL
         message = wording.describe(reason, decision.writer)
         stranger = (reason.of, reason.user) if reason.user else None
-        events.emit(request.old, _EVENT_REASONS[reason.outcome], message, not routine, stranger)
+        events.emit(
+            request.old, _EVENT_REASONS.get(reason.outcome, "FieldNotKept"), message, not routine, stranger
+        )

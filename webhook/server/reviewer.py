@@ -2,21 +2,22 @@
 
 from collections.abc import Awaitable, Callable
 from functools import partial
-from time import perf_counter
 
 from webhook import logs
 from webhook.admission.review import Answer, answer, parse_review
 from webhook.cluster.backstop import guarded
-from webhook.core.decision import Decision, Outcome, Request
+from webhook.core.decision import Decision, LetGo, Outcome, Request
 from webhook.core.merge import decide
 from webhook.core.policy import Policy
+from webhook.core.schema import Schema
 from webhook.core.values import Json
 from webhook.core.world import World
+from webhook.server.merges import merge_of
 from webhook.server.probe import is_probe, probe_response
 from webhook.server.reply import Reply, allowed, reply_of
 from webhook.server.reports import count_answer, log_answer
-from webhook.server.trials import is_mixed, is_trial, trial_of
-from webhook.server.verifier import Verifier
+from webhook.server.trials import is_trial
+from webhook.server.verifier import Verifier, deadline_of
 
 Observer = Callable[[Answer, float], None]
 """Told of each answer and the seconds that it took. It must not block."""
@@ -26,18 +27,21 @@ Run = Callable[[Callable[[bytes], Reply]], Awaitable[Reply]]
 
 class Reviewer:
     def __init__(self, policy: Policy, verifier: Verifier | None = None) -> None:
-        self.policy, self.verifier = policy, verifier
+        self.policy, self.verifier = policy, verifier or Verifier()
         self.world = World()
         self.status: Callable[[], Json] = dict
         self.observers: list[Observer] = [log_answer, count_answer]
 
-    async def review(self, run: Run, query: bytes = b"", backstop: bool = False) -> Reply:
+    async def review(self, run: Run, started: float, query: bytes = b"", backstop: bool = False) -> Reply:
         """Answer a review, or raise NotAReview. `backstop` is for the entry that fails closed."""
-        started, policy = perf_counter(), self.policy
-        reply = await run(partial(self._reply, policy, False))
-        if self.verifier and reply.trial:
-            unmerged = partial(run, partial(self._reply, policy, True))
-            reply = await self.verifier.verify(reply, reply.trial, unmerged, started, query)
+        policy = self.policy
+
+        def attempt(let_go: LetGo | None, schema: Schema | None) -> Awaitable[Reply]:
+            return run(partial(self._reply, policy, let_go, schema))
+
+        reply = await attempt(None, None)
+        if reply.merge:
+            reply = await self.verifier.verify(reply, reply.merge, attempt, deadline_of(started, query))
         if backstop and reply.answered and not _was_missed(reply.answered, policy):
             return allowed(reply.answered.response["uid"])
         return reply
@@ -51,25 +55,25 @@ class Reviewer:
                     "error", "could not report a review", error=type(error).__name__, trace=logs.trace(error)
                 )
 
-    def _reply(self, policy: Policy, unmerged: bool, body: bytes) -> Reply:
+    def _reply(self, policy: Policy, let_go: LetGo | None, schema: Schema | None, body: bytes) -> Reply:
         asked = parse_review(body)
-        # fieldkeeper's own dry runs are not reported. A trial may come from any replica.
+        # The match condition keeps trials away, but a registration may be older, or written by hand.
         if is_trial(asked):
             return allowed(asked["uid"])
         if is_probe(asked):
             return Reply(Answer(probe_response(asked, self.status())).encode())
-        trial = None
+        merge = None
 
         def deciding(request: Request, policy: Policy, world: World) -> Decision:
-            """The trial is made here, since checking the patch uses the request up."""
-            nonlocal trial
-            decision = decide(request, policy, world, unmerged)
-            if self.verifier and (unmerged or is_mixed(request, decision, policy)):
-                trial = trial_of(asked, request, decision.result)
+            """The merge is described here, since checking the patch uses the request up."""
+            nonlocal merge
+            decision = decide(request, policy, world, let_go)
+            if let_go or decision.kept is not None:
+                merge = merge_of(asked, request, decision, schema)
             return decision
 
         answered = answer(asked, policy, self.world, deciding)
-        return reply_of(answered, trial)
+        return reply_of(answered, merge)
 
 
 def _was_missed(answered: Answer, policy: Policy) -> bool:

@@ -48,6 +48,11 @@ labels:
 {{- default (printf "%s-policy" (include "fieldkeeper.fullname" .)) .Values.existingPolicyConfigMap }}
 {{- end }}
 
+{{- /* Empty unless merges are tried. Before 1.30 no admission policy could confine the right that it takes. */}}
+{{- define "fieldkeeper.tries" -}}
+{{- if and .Values.webhook.verifyMerges (semverCompare ">=1.30.0-0" .Capabilities.KubeVersion.Version) }}true{{ end }}
+{{- end }}
+
 {{- /* The Secret to mount; empty when certificates are self-managed. */}}
 {{- define "fieldkeeper.tlsSecret" -}}
 {{- if eq .Values.tls.mode "certManager" }}
@@ -99,4 +104,23 @@ apiGroups: [{{ rest $parts | join "." | quote }}]
 {{- $found = append $found $text }}
 {{- end }}
 {{- toJson $found }}
+{{- end }}
+
+{{/* As JSON: the resources that the account may patch, to hand values back. */}}
+{{- define "fieldkeeper.handedBack" -}}
+{{- $found := list "services" }}
+{{- range $preset := (.Values.policy).presets }}
+{{- if eq (kindIs "map" $preset | ternary $preset (dict "name" $preset)).name "argo-rollouts" }}
+{{- $found = concat $found (list "virtualservices.networking.istio.io" "traefikservices.traefik.io" "traefikservices.traefik.containo.us") }}
+{{- range list "http" "grpc" "tcp" "tls" }}
+{{- $found = append $found (printf "%sroutes.gateway.networking.k8s.io" .) }}
+{{- end }}
+{{- end }}
+{{- end }}
+{{- range $rule := (.Values.policy).rules }}
+{{- if and $rule.handBack (ne (toString $rule.handBack) "scale") }}
+{{- $found = concat $found (include "fieldkeeper.resources" (list $ $rule.resources) | fromJsonArray) }}
+{{- end }}
+{{- end }}
+{{- if and .Values.rbac.create .Values.rbac.handBack }}{{ uniq $found | toJson }}{{ else }}[]{{ end }}
 {{- end }}

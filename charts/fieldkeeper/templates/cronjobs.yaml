@@ -1,10 +1,10 @@
 {{- /* The kube-green preset hands spec.suspend back. A plain right to patch CronJobs could run any pod. */}}
 {{- $wanted := false }}
-{{- range $preset := .Values.policy.presets }}
+{{- range $preset := (.Values.policy).presets }}
 {{- if eq (kindIs "map" $preset | ternary $preset (dict "name" $preset)).name "kube-green" }}{{ $wanted = true }}{{ end }}
 {{- end }}
 {{- /* A rule of the user's own has the plain right. */}}
-{{- range $rule := .Values.policy.rules }}
+{{- range $rule := (.Values.policy).rules }}
 {{- if and $rule.handBack (has "cronjobs.batch" (include "fieldkeeper.resources" (list $ $rule.resources) | fromJsonArray)) }}
 {{- $wanted = false }}
 {{- end }}

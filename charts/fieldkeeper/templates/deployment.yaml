@@ -90,8 +90,8 @@ spec:
             {{- if not .Values.events.enabled }}
             - --no-events
             {{- end }}
-            {{- if .Values.webhook.verifyMerges }}
-            - --verify-merges
+            {{- if not (include "fieldkeeper.tries" .) }}
+            - --no-verify-merges
             {{- end }}
             {{- range .Values.extraArgs }}
             - {{ quote . }}

@@ -17,27 +17,19 @@ rules:
   {{- end }}
   # What the presets' conditions look at, so that a preset can be turned on with no upgrade.
   {{- $watched := list "canaries.flagger.app" "horizontalpodautoscalers.autoscaling" "scaledobjects.keda.sh" "imageupdaters.argocd-image-updater.argoproj.io" "rollouts.argoproj.io" "sleepinfos.kube-green.com" }}
-  {{- $handedBack := list "services" }}
   {{- $scaled := list "deployments.apps" }}
-  {{- range $preset := .Values.policy.presets }}
+  {{- range $preset := (.Values.policy).presets }}
   {{- $listed := (kindIs "map" $preset | ternary $preset (dict "name" $preset)).name }}
   {{- if eq $listed "kube-green" }}
   {{- $scaled = append $scaled "statefulsets.apps" }}
-  {{- else if eq $listed "argo-rollouts" }}
-  {{- $handedBack = concat $handedBack (list "virtualservices.networking.istio.io" "traefikservices.traefik.io" "traefikservices.traefik.containo.us") }}
-  {{- range list "http" "grpc" "tcp" "tls" }}
-  {{- $handedBack = append $handedBack (printf "%sroutes.gateway.networking.k8s.io" .) }}
   {{- end }}
   {{- end }}
-  {{- end }}
-  {{- range $rule := .Values.policy.rules }}
+  {{- range $rule := (.Values.policy).rules }}
   {{- range $condition := include "fieldkeeper.list" (get $rule "while") | fromJsonArray }}
   {{- $watched = concat $watched (include "fieldkeeper.resources" (list $ $condition.exists) | fromJsonArray) }}
   {{- end }}
   {{- if eq (toString $rule.handBack) "scale" }}
   {{- $scaled = concat $scaled (include "fieldkeeper.resources" (list $ $rule.resources) | fromJsonArray) }}
-  {{- else if $rule.handBack }}
-  {{- $handedBack = concat $handedBack (include "fieldkeeper.resources" (list $ $rule.resources) | fromJsonArray) }}
   {{- end }}
   {{- end }}
   {{- range $watched | compact | uniq }}
@@ -54,7 +46,7 @@ rules:
     verbs: [list, watch]
   {{- end }}
   {{- if .Values.rbac.handBack }}
-  {{- range $handedBack | uniq }}
+  {{- range include "fieldkeeper.handedBack" . | fromJsonArray }}
   - {{ include "fieldkeeper.resourceRule" . }}
     verbs: [get, list, patch]
   {{- end }}

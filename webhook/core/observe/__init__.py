@@ -10,8 +10,8 @@ from webhook.core.cases import Case, Evidence, Occasion, Sent, Side
 from webhook.core.holds import Holds, decode
 from webhook.core.identity import Style
 from webhook.core.observe import controller, counts, deployer, owners, people, removals, targets
-from webhook.core.observe.couplings import tied
 from webhook.core.observe.evidence import controller_wrote
+from webhook.core.observe.together import tied
 from webhook.core.paths import is_within
 from webhook.core.policy import Basis, Rule
 from webhook.core.units import Unit
@@ -73,7 +73,7 @@ def _beside_the_platform(write: Write, found: list[Case], rules: list[Rule], cas
 
 
 def recall(write: Write) -> None:
-    """Give a trial of audited rules the holds that they would have made."""
+    """Give audited rules the holds that they would have made."""
     uid = write.old.get("metadata", {}).get("uid")
     if type(uid) is str and (text := write.world.shadow(uid)):
         stored = write.holds

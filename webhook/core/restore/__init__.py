@@ -12,13 +12,15 @@ from webhook.core.values import ABSENT, starts
 from webhook.core.write import Write
 
 
-def restore(write: Write, rules: list[Rule], verdicts: list[Verdict], carried: list[Rule]) -> Restored:
-    """Of the `carried` rules only the holds are followed into the result."""
+def restore(
+    write: Write, rules: list[Rule], verdicts: list[Verdict], carried: list[Rule], repair: bool = True
+) -> Restored:
+    """Of the `carried` rules only the holds are followed into the result. `repair` is about references."""
     edits = plan(write, verdicts) if verdicts else []
     edits, emptied = make(write, edits) if edits else ([], [])
     write.edited = bool(edits)
     dropped = []
-    if write.occasion is Occasion.UPDATE and write.who.style is not Style.ECHO:
+    if repair and write.occasion is Occasion.UPDATE and write.who.style is not Style.ECHO:
         for rule in rules:
             if rule.references and write.side(rule) is not Side.OTHER:
                 dropped += separate(write, rule, rule.references)

@@ -1,13 +1,12 @@
-"""Small HTTP servers on loopback, and a way to keep one of their requests waiting."""
+"""Small HTTP servers on loopback."""
 
 import ssl
 import threading
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Callable
+from contextlib import suppress
 from email.message import Message
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
-from tests.peers.waiting import PATIENCE
 from tests.testbed.certificates import Certificate
 
 Answer = tuple[int, bytes]
@@ -51,28 +50,3 @@ class Server(ThreadingHTTPServer):
     def close(self) -> None:
         self.shutdown()
         self.server_close()
-
-
-class Gate:
-    """Stops a peer in the middle of its work, so that a race has one known order."""
-
-    def __init__(self) -> None:
-        self._open, self._reached = threading.Event(), threading.Event()
-        self._open.set()
-
-    @contextmanager
-    def shut(self) -> Iterator[None]:
-        self._reached.clear()
-        self._open.clear()
-        try:
-            yield
-        finally:
-            self._open.set()
-
-    def go_through(self) -> None:
-        self._reached.set()
-        self._open.wait()
-
-    def wait_until_reached(self, what: str) -> None:
-        if not self._reached.wait(PATIENCE):
-            raise TimeoutError(f"waited {PATIENCE} s for {what}")
