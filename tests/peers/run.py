@@ -10,8 +10,13 @@ from tests.peers.cluster import Cluster
 from tests.peers.story import Play, Story
 from tests.peers.supplies import ACK, Supplies
 
-# The chart's values on each cluster. The two ACK presets exclude each other.
-_VALUES = {"without": None, "with": {}, "with-ack-refs": {"policy": {"presets": ["ack-refs", "kapp"]}}}
+# The chart's values on each cluster. A preset that is no default has one of its own.
+_VALUES = {
+    "without": None,
+    "with": {},
+    "ack-refs": {"policy": {"presets": ["ack-refs", "kapp"]}},
+    "autoscaling": {"policy": {"presets": ["autoscaling"]}},
+}
 
 Pair = tuple[Play, Play]
 
@@ -29,7 +34,7 @@ def play(stories: list[Story], supplies: Supplies, directory: Path) -> list[Pair
         pairs = [
             (
                 Play(story, clusters["without"]),
-                Play(story, clusters["with-ack-refs" if story.preset == "ack-refs" else "with"]),
+                Play(story, clusters.get(story.preset, clusters["with"])),
             )
             for story in stories
         ]

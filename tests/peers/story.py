@@ -9,7 +9,7 @@ from fnmatch import fnmatchcase
 
 from tests.peers.cluster import Cluster
 from tests.peers.deployers import DEPLOYER_PROGRAMS, DEPLOYERS
-from tests.peers.supplies import ACK, FLAGGER, KAPP
+from tests.peers.supplies import ACK, FLAGGER, FLUX, KAPP
 from tests.peers.waiting import settled
 from tests.testbed.api import reference
 
@@ -28,7 +28,7 @@ class Story:
 
     @property
     def programs(self) -> set[str]:
-        controller = {"flagger": FLAGGER, "chart": KAPP}.get(self.preset, ACK)
+        controller = {"flagger": FLAGGER, "chart": KAPP, "autoscaling": FLUX}.get(self.preset, ACK)
         return {controller, DEPLOYER_PROGRAMS.get(self.deployer, controller)}
 
     def matches(self, pattern: str) -> bool:
