@@ -1,20 +1,24 @@
-"""The webhook processes that serve all stories, and the namespaces of the twins."""
+"""The webhook that serves all stories, with the chart's flags and rights, and the namespaces of the twins."""
 
 import base64
 import copy
 import json
 import secrets
 from functools import cache
+from pathlib import Path
 
 from tests.testbed import crds
+from tests.testbed.admission import is_in_force
 from tests.testbed.api import reference
 from tests.testbed.authority import authority
 from tests.testbed.control_plane import ControlPlane
-from tests.testbed.documents import Object, merged
+from tests.testbed.deployers.base import checked
+from tests.testbed.documents import Object, merged, objects_in
+from tests.testbed.installation import CHART, RELEASE
 from tests.testbed.namespace import Namespace
 from tests.testbed.processes import wait_for
 from tests.testbed.webhooks import NAMESPACE_LABEL, OBJECT_LABEL, Webhook, Webhooks, wait_until_called
-from tests.twin import generated
+from tests.twin import admission, generated
 from tests.twin.history import STORIES
 from tests.twin.story import Story
 
@@ -62,22 +66,28 @@ def policy(stories: list[Story]) -> Object:
     return json.loads(json.dumps(document))  # Shared parts would become YAML aliases.
 
 
+def _account(plane: ControlPlane, document: Object) -> Path:
+    """The kubeconfig of the account that the chart makes for this policy, with all that confines it."""
+    values = json.dumps({"policy": document})
+    text = checked(plane.run("helm4", "template", RELEASE, CHART, "-n", RELEASE, "--values=-", stdin=values))
+    plane.api.create(reference("v1", "Namespace", RELEASE))
+    for obj in objects_in(text.stdout):
+        if obj["kind"].startswith(("ServiceAccount", "ClusterRole", "ValidatingAdmissionPolicy")):
+            plane.api.create(obj)
+    return plane.kubeconfig_for(RELEASE, RELEASE)
+
+
 class Bed:
     def __init__(self, plane: ControlPlane, webhooks: Webhooks) -> None:
         self.plane = plane
-        if not plane.api.find(generated.DEFINITION):
-            crds.install(plane.api, [generated.DEFINITION])
-        self._webhooks = {
-            verified: webhooks.serving(
-                policy([story for story in STORIES.values() if story.verified == verified]),
-                plane.kubeconfig,
-                ["--no-events", *["--verify-merges"] * verified],
-            )
-            for verified in (False, True)
-        }
+        crds.install(plane.api, [generated.DEFINITION])
+        for obj in admission.OBJECTS:
+            plane.api.create(obj)
+        document = policy(list(STORIES.values()))
+        self._webhook = webhooks.serving(document, _account(plane, document), ["--no-events"])
 
     def namespace(self, story: Story, hooked: bool) -> "Home":
-        return Home(self.plane, story, self._webhooks[story.verified] if hooked else None)
+        return Home(self.plane, story, self._webhook if hooked else None)
 
 
 @cache
@@ -118,6 +128,11 @@ class Home(Namespace):
         if self._server:
             self._server.register(self.plane.api) if on else self.close()
             wait_until_called(self.api, self.name, called=on)
+
+    def limit(self, on: bool, exempt: str) -> None:
+        metadata = {"labels": {admission.LABEL: str(on).lower()}, "annotations": {admission.EXEMPT: exempt}}
+        self.api.patch(self.object, {"metadata": metadata})
+        wait_for(lambda: is_in_force(self.api, self.name, admission.NAME) == on, "the admission policy")
 
     def close(self) -> None:
         registration = reference("admissionregistration.k8s.io/v1", "MutatingWebhookConfiguration", self.name)

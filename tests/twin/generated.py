@@ -144,7 +144,7 @@ def _machine(parts: str, settings: dict[str, Any]) -> Subject:
             *_each("mode", "x", "y"),
             *_each("weight", None, 3, 7),
         ],
-        settings | {"verified": True, "guest": ("guest", "guest setting")},
+        settings | {"guest": ("guest", "guest setting")},
     )
 
 

@@ -5,7 +5,7 @@ import random
 from typing import Any, NamedTuple
 
 from tests.testbed.deployers import DEPLOYERS
-from tests.twin import ack, generated, more_presets, presets
+from tests.twin import ack, admission, generated, more_presets, presets
 from tests.twin.story import Story
 
 LENGTH = 40
@@ -24,6 +24,7 @@ _WEIGHTS = {
     "contest": 2,
     "second": 2,
     "outage": 2,
+    "limit": 3,
     "reason": 4,
     "event": 3,
     "restore": 1,
@@ -104,6 +105,8 @@ def _steps(verb: str, story: Story, rng: random.Random) -> list[Step]:
             return [(verb, [*rng.choice(applicable)] if applicable and rng.random() < 0.5 else [])]
         case "outage":
             return [(verb, True)]
+        case "limit" if admission.limits(story):
+            return [(verb, rng.random() < 0.6)]
         case "reason" if story.reason:
             how = rng.choice(["gone", "gone", "gone in mid-write", *["elsewhere"] * bool(story.elsewhere)])
             # A commit that drops the other object applies this one first.

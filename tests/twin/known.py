@@ -54,6 +54,18 @@ KNOWN = {
         "update",
         [("control", {"request": "1Gi", "limit": "1Gi"}), ("commit", {"limit": "512Mi"})],
     ),
+    "a policy refuses an autoscaler's count": History(
+        "autoscaling-hpa", "flux", "scale", [("control", {"replicas": 6}), SYNC, ("limit", True), SYNC]
+    ),
+    "a policy lets only Flagger scale to 0": History(
+        "flagger-target", "kapp", "patch", [TICK, ("limit", True), ("commit", {"image": "shop:2"}), TICK]
+    ),
+    "a policy refuses one of two kept fields": History(
+        "deployment-changed-always",
+        "helm-controller",
+        "update",
+        [("limit", True), ("control", {"replicas": 4, "image": "shop:7"}), SYNC, TICK],
+    ),
     "skiperator rebuilds an ExternalName Service": History(
         "skiperator",
         "flux",

@@ -1,5 +1,6 @@
 """What a history's rules ask for, field by field. It knows nothing of how the webhook works."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
@@ -22,6 +23,10 @@ class Claim:
     """An apply stopped declaring the field, which went to the controller with its value."""
 
 
+def _includes(value: Any, part: Any) -> bool:
+    return isinstance(value, dict) and isinstance(part, dict) and part.items() <= value.items()
+
+
 class Ledger:
     def __init__(self, story: Story, git: Values) -> None:
         self.story, self.fields, self.git = story, story.fields, git
@@ -40,6 +45,8 @@ class Ledger:
         """A restore has made the backup tool an owner of everything, so no apply prunes."""
         self.blind = False
         """managedFields no longer show whose the annotation is, and the deployer has no other way to."""
+        self.limits: dict[str, Callable[[Any], bool]] = {}
+        """Which values an admission policy allows just now."""
         self._from_git = set(self.fields)
         self._past = {name: [value] for name, value in git.items()}
 
@@ -49,6 +56,11 @@ class Ledger:
         each = self.fields[name]
         either_form, in_gits_unit = self.story.two_forms and each.of, each.of == "deployer" and each.unit
         return value == self.git[name] and bool(name in self.returned or either_form or in_gits_unit)
+
+    def refused(self) -> set[str]:
+        """The fields whose claim no deploy can carry past the admission policy."""
+        values = {name: claim.value for name, claim in self.claims.items() if claim.value is not None}
+        return {name for name, allows in self.limits.items() if name in values and not allows(values[name])}
 
     def before_deploy(self, values: Values) -> None:
         """A write to `/scale` leaves no record, so any count under an autoscaler may be the autoscaler's."""
@@ -61,6 +73,9 @@ class Ledger:
         """`sent` are the fields that the deploy carried, and `dropped` those that an apply left out."""
         respelled = {name for name in changed - dropped if git[name] == self.git[name]}
         self.git, self.owed = git, set()
+        self.doubt(refused := self.refused())
+        self._doubt_neighbours(refused)
+        self.returned |= refused
         for name, each in self.fields.items():
             self._past[name].append(git[name])
             claim = self.claims.get(name)
@@ -96,8 +111,7 @@ class Ledger:
             if name in changed and claim.value == git[name]:
                 claim.firm = False
         self._doubt_neighbours(changed)
-        # Where a merge breaks a CRD's own rule, all of the write goes through as it was sent.
-        if not self.online or (self.story.verified and any(self.fields[name].coupled for name in changed)):
+        if not self.online:
             self.doubt()
 
     def saw_deploy(self, values: Values, wrote: bool, declared: set[str]) -> None:
@@ -106,6 +120,9 @@ class Ledger:
             if values[name] != self.git[name]:
                 if each.of == "controller" and name not in declared:
                     self.claims.setdefault(name, Claim(values[name], lapsed=not self.reason))
+                # A patch has added Git's keys to an atomic map, and so made all of it the deployer's.
+                elif each.of == "deployer" and wrote and _includes(values[name], self.git[name]):
+                    self.claims.setdefault(name, Claim(values[name]))
                 continue
             if each.of == "controller" and name in self.claims and each.default and name not in declared:
                 self.claims[name].firm = False  # The controller's value is the default, which adopts nothing.
@@ -125,6 +142,9 @@ class Ledger:
                     self.claims[name].firm = False
             if each.urgent and not self.reason:
                 self.returned.add(name)
+            # An apply shows that the controller wants a value, also one that is there already.
+            if each.released and name in wishes and wishes[name] == before[name] == after[name]:
+                self.claims.setdefault(name, Claim(after[name], lapsed=not self.reason))
             if each.of != "controller" or before[name] == after[name]:
                 continue
             claim = self.claims.get(name)

@@ -51,8 +51,6 @@ class Story:
     """The rule has `references`: Git's form of a field is as good as the controller's."""
     preset: str | None = None
     rules: list[Object] = field(default_factory=list)
-    verified: bool = False
-    """It is played under `--verify-merges`."""
 
     def __post_init__(self) -> None:
         self.fields = EVERYWHERE | self.fields

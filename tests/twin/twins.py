@@ -8,6 +8,7 @@ from typing import Any
 from tests.testbed.command import fieldkeeper, succeeded
 from tests.testbed.documents import Object, merged
 from tests.testbed.processes import wait_for
+from tests.twin import admission
 from tests.twin.ack import target_group
 from tests.twin.bed import Bed
 from tests.twin.checks import CHECKS, Moment, is_due, unreturned
@@ -21,6 +22,7 @@ PATIENCE = 20
 GLANCE = 1.5
 """Seconds for one that may come, so that it does not land in the middle of a later step."""
 FIGHTS, ENDED = "fights with no webhook", "fights that the webhook ended"
+LET_GO = "values let go for an admission policy"
 CLIENT_SIDE = ("kapp", "applicationset", "kubectl", "argocd", "helm", "helm3")
 
 
@@ -95,8 +97,10 @@ class Twins:
         ledger.blind |= story.annotated and ledger.co_owned and not ledger.reason
         ledger.unsent = set() if self.hooked.wrote else ledger.unsent | (dropped - ledger.claims.keys())
         ledger.before_deploy(before)
+        refused = ledger.refused()
+        self.counts[LET_GO] += sum(self.hooked.values[name] != before[name] for name in refused)
         ledger.deployed(git, changed, self._sent(changed), dropped)
-        calm = self._calm and not changed and ledger.online and before == self.hooked.values
+        calm = self._calm and not (changed or refused) and ledger.online and before == self.hooked.values
         calm &= not self._restored  # A PUT takes the backup tool's claim on the old holds away, once.
         self._count_fights(of_controller=True)
         self._check("deployer", calm=calm)
@@ -193,7 +197,10 @@ class Twins:
 
     def crowd(self, _: None) -> None:
         """The API server remembers only ten managers that update."""
+        self.limit(False)
         self.ledger.doubt({name for name, each in self.story.fields.items() if each.of != "controller"})
+        if self.story.annotated and self.story.requests == ("scale",):  # Only its entry shows who scaled.
+            self.ledger.doubt({"replicas"})
         self._lose_annotation("helm", "helm3")
         for number in range(11):
             patch = {"metadata": {"annotations": {f"example.com/tool-{number}": "seen"}}}
@@ -208,6 +215,15 @@ class Twins:
             self.ledger.online, self._calm, self._awaited = not down, False, []
             self._check("webhook")
 
+    def limit(self, on: bool) -> None:
+        """An admission policy arrives or goes."""
+        if on != bool(self.ledger.limits):
+            if on:
+                self._level()
+            for side in self.sides:
+                side.namespace.limit(on, side.controller.api.user)
+            self.ledger.limits, self._calm = admission.limits(self.story) if on else {}, False
+
     def reason(self, state: str) -> None:
         reason, present = self.story.reason, state == "on"
         if isinstance(reason, str):
@@ -219,6 +235,10 @@ class Twins:
                 else:
                     side.remove(reason)
             self.ledger.set_reason(present)
+            # Where Git has no value, there is none to hand back.
+            self.ledger.owed -= {
+                n for n, f in self.story.fields.items() if lookup(self.manifest, f.path) is None
+            }
             self._check("platform")
         if state == "gone in mid-write":
             self.control({})
@@ -245,6 +265,7 @@ class Twins:
         self._deployed = self._calm = False
 
     def restore(self, how: str) -> None:
+        self.limit(False)
         self._level()
         self._restored = True
         self.ledger.co_owned |= how != "with managedFields"
@@ -254,6 +275,7 @@ class Twins:
         self._other("backup tool", {}, lambda side: side.restore(how == "with managedFields"))
 
     def uninstall(self, order: str) -> None:
+        self.limit(False)
         self._level()
         if order == "release last":
             self.hooked.namespace.switch(False)
