@@ -8,13 +8,13 @@ import tempfile
 from collections.abc import Iterable
 from pathlib import Path
 
-from benchmarks import calls, cpu, fights, latency, memory, samples, scaling
+from benchmarks import calls, cpu, fights, interval, latency, memory, samples, scaling
 from benchmarks.peers import PATCH, Peers
 from tests.corpus import reviews as corpus
 from tests.testbed import crds, tools
 from tests.testbed.control_plane import ControlPlane
 
-PARTS = ("calls", "cpu", "latency", "scaling", "memory", "fights")
+PARTS = ("interval", "calls", "cpu", "latency", "scaling", "memory", "fights")
 
 
 def table(headings: list[str], rows: Iterable[list[str]]) -> None:
@@ -29,7 +29,7 @@ def speed(directory: Path, parts: list[str]) -> None:
         Peers(directory / "peers") as peers,
     ):
         crds.install(plane.api, crds.stand_ins())
-        ours = peers.fieldkeeper(plane.kubeconfig)
+        ours = peers.fieldkeeper(plane.kubeconfig, "--no-verify-merges")
         empty, opa = peers.empty(), peers.opa(PATCH)
         reviews = samples.record(plane, empty, ours)
 
@@ -53,12 +53,32 @@ def speed(directory: Path, parts: list[str]) -> None:
         table(["Change", "Before", "After", "Ratio"], rows)
 
 
+def headline(directory: Path) -> None:
+    costs = interval.costs(directory)
+    rows = (
+        [
+            name,
+            *(f"{seconds:.2f} s" for seconds in (*cost[:3], cost.total)),
+            f"{cost.total / costs[interval.NONE].total:.2f}",
+            f"{cost.written:,}",
+        ]
+        for name, cost in costs.items()
+    )
+    table(
+        ["Set-up", "API server", "etcd", "Webhook", "Together", "Against no webhook", "Services written"],
+        rows,
+    )
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(prog="make bench", description=__doc__)
     parser.add_argument("--only", action="append", choices=PARTS)
     parts = parser.parse_args().only or list(PARTS)
     machine = f"{os.cpu_count()} cores, {platform.machine()}"
     print(f"{machine}, Python {platform.python_version()}, Kubernetes {tools.KUBERNETES}")
+    if "interval" in parts:
+        with tempfile.TemporaryDirectory() as name:
+            headline(Path(name))
     if "calls" in parts:
         counts = [calls.count(review) for review in corpus.load()]
         row = [f"{each:,.0f}" for each in (len(counts), statistics.median(counts), statistics.mean(counts))]

@@ -13,6 +13,7 @@ from tests.testbed.deployers.flux import Flux
 from tests.testbed.namespace import Namespace
 from tests.testbed.processes import wait_for
 from webhook.cluster import traffic
+from webhook.cluster.registration import OF_INTEREST
 from webhook.policy import default_policy
 
 APPLIES = 1500
@@ -22,7 +23,8 @@ API_SERVER_FLAGS = (
 )
 NONE, POLICY = "no webhook", "a MutatingAdmissionPolicy, with a patch of two operations"
 EMPTY, OPA = "an empty webhook, returning the very same patch", "OPA, returning the very same patch"
-OURS, UNAFFECTED = "fieldkeeper", "a write that no rule affects"
+OURS, TRIED = "fieldkeeper, with no trial", "fieldkeeper"
+UNAFFECTED = "a write that no rule affects"
 
 
 def _admission_policy(plane: ControlPlane, namespace: str) -> None:
@@ -46,13 +48,14 @@ def milliseconds(plane: ControlPlane, peers: Peers, ours: Peer) -> dict[str, tup
     One client takes the set-ups in a random order, so that each meets the same noise. Each webhook is behind
     fieldkeeper's match condition.
     """
-    names = (NONE, POLICY, EMPTY, OPA, OURS)
+    names = (NONE, POLICY, EMPTY, OPA, OURS, TRIED)
     places = {name: Namespace(plane, f"latency-{number}") for number, name in enumerate(names)}
     _admission_policy(plane, places[POLICY].name)
-    condition = traffic.plan(default_policy(), [])[0].condition
+    condition = f"{OF_INTEREST} && {traffic.plan(default_policy(), [])[0].condition}"
     recorder = peers.empty()
     for name in names[2:]:
-        ours.register(plane, places[name].name, places[name].name, condition)
+        webhook = peers.fieldkeeper(plane.kubeconfig) if name == TRIED else ours
+        webhook.register(plane, places[name].name, places[name].name, condition)
     for name in (EMPTY, OPA):
         recorder.register(plane, f"a-{places[name].name}", places[name].name)
     probe = samples.service(places[OPA], "probe")

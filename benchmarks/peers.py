@@ -79,12 +79,12 @@ class Peers(ExitStack):
         self._directory, self._certificate = directory, Certificate(directory)
         self._pair = [self._certificate.cert, self._certificate.key]
 
-    def fieldkeeper(self, kubeconfig: Path) -> Peer:
+    def fieldkeeper(self, kubeconfig: Path, *flags: str) -> Peer:
         """With the default presets, and with logs, metrics, watches and Events on."""
         port = free_port()
         command = [sys.executable, "-m", "webhook", "serve", "--port", port, "--metrics-port", free_port()]
         command += ["--tls-cert", self._pair[0], "--tls-key", self._pair[1], "--kubeconfig", kubeconfig]
-        return self._start(command, port, "/mutate", "/readyz")
+        return self._start([*command, *flags], port, "/mutate", "/readyz")
 
     def empty(self, patch: str = "") -> Peer:
         """`patch` is in base64."""
