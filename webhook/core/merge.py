@@ -2,7 +2,7 @@
 
 from webhook.core.bounds import TooLarge
 from webhook.core.budget import metered
-from webhook.core.cases import Act, Occasion, Restored, Selection, Verdict
+from webhook.core.cases import Act, Case, Occasion, Restored, Selection, Verdict
 from webhook.core.decision import LET_GO, Cause, Decision, LetGo, Outcome, Reason, Request
 from webhook.core.holds import HELD, KEEP, encode
 from webhook.core.judge import edited, judge
@@ -58,7 +58,7 @@ def _decide(
         selection = with_own_rules(write, selection)
     write.admit(selection.enforced + selection.audited)
     cases = observe(write, selection.enforced)
-    verdicts = judge(cases, let_go)
+    verdicts = judge(cases, let_go and _sparing(write, cases, let_go))
     restored = restore(write, selection.enforced, verdicts, selection.audited, not let_go or bool(let_go.but))
     merged = write.result is not write.new
     own(write, selection.guarded, verdicts, restored)
@@ -74,6 +74,13 @@ def _decide(
     if merged and not decision.denied:
         decision.kept = edited(verdicts)
     return decision
+
+
+def _sparing(write: Write, cases: list[Case], let_go: LetGo) -> LetGo:
+    """With no webhook an unforced apply never owns the controller's value, so a mere doubt prunes none."""
+    if let_go.cause is not Cause.UNTRIED or not write.who.deployer or write.who.deployer.forces:
+        return let_go
+    return let_go._replace(but=let_go.but.union(case.unit.address for case in cases if case.undeclared))
 
 
 def _audit(write: Write, rules: list[Rule]) -> str | None:
