@@ -33,7 +33,7 @@ from tests.testbed.processes import Process, free_port, wait_for
 from tests.testbed.reviews import request, review
 from tests.testbed.usage import memory_mib
 from tests.testbed.webhooks import Webhook
-from webhook.core.bounds import MAX_DEPTH
+from webhook.core.limits import MAX_DEPTH
 from webhook.server.bodies import MAX_BODY_BYTES
 from webhook.server.connection import MAX_CONNECTIONS
 from webhook.server.run import MAX_OPEN_FILES

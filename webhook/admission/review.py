@@ -8,8 +8,8 @@ import orjson
 
 from webhook.admission import wording
 from webhook.admission.patch import check_patch, make_patch
-from webhook.core.bounds import MAX_DEPTH, TooLarge, is_too_deep
 from webhook.core.decision import Decision, Request
+from webhook.core.limits import MAX_DEPTH, TooLarge, is_too_deep
 from webhook.core.merge import decide
 from webhook.core.policy import Policy
 from webhook.core.values import Json

@@ -13,7 +13,7 @@ from webhook.admission.review import NotAReview, NotUnderstood, read_request, un
 from webhook.background import Expected
 from webhook.cli import flags, output, verdict
 from webhook.cli.policy_file import read_policy
-from webhook.core.bounds import is_too_deep
+from webhook.core.limits import is_too_deep
 from webhook.core.merge import decide
 from webhook.core.policy import Policy
 from webhook.core.values import Json, lookup

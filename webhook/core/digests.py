@@ -3,7 +3,6 @@
 from binascii import b2a_base64
 from hashlib import blake2b
 
-from webhook.core.budget import FREE_LENGTH, spell
 from webhook.core.pairing import pair
 from webhook.core.values import ABSENT, Json, Leaf, canonical, equal, is_empty, leaves, without_empties
 
@@ -55,10 +54,7 @@ class Digests:
         return "".join(sorted(marks)) if len(marks) <= _MAX_SHAPE_LEAVES else ""
 
     def mark(self, leaf: Leaf) -> str:
-        path = canonical(leaf[0])
-        if len(path) > FREE_LENGTH:
-            spell(len(path))
-        return short_digest(self._salt + path + leaf[1], 3)
+        return short_digest(self._salt + canonical(leaf[0]) + leaf[1], 3)
 
     def place(self, steps: tuple[str, ...]) -> str:
         """Return the mark of a leaf of managedFields."""

@@ -6,16 +6,6 @@ from typing import TypeAlias
 
 import orjson
 
-from webhook.core.budget import (
-    BATCH,
-    FREE_DEPTH,
-    FREE_LENGTH,
-    MANAGERS,
-    VALUES,
-    descend,
-    spell,
-    spend,
-)
 from webhook.core.values import ABSENT, Json, canonical
 
 FieldSet: TypeAlias = dict[str, Json]
@@ -41,19 +31,13 @@ def members(fields: FieldSet, prefix: Steps = ()) -> Iterator[Steps]:
     if not fields:
         yield prefix
         return
-    stack, seen = [(prefix, sum(map(len, prefix)), iter(fields.items()))], 0
+    stack = [(prefix, iter(fields.items()))]
     while stack:
-        above, length, children = stack[-1]
+        above, children = stack[-1]
         for step, child in children:
-            at, size = above if step == "." else (*above, step), length + len(step)
-            if not (seen := seen + 1) % BATCH:
-                spend(BATCH // 2, VALUES)
-            if size > FREE_LENGTH:
-                spell(size)
-            if len(at) > FREE_DEPTH:
-                descend(len(at))
+            at = above if step == "." else (*above, step)
             if child:
-                stack.append((at, size, iter(child.items())))
+                stack.append((at, iter(child.items())))
                 break
             yield at
         else:
@@ -77,7 +61,6 @@ def restricted(fields: FieldSet, at: Steps, leaves: Set[Steps], among: bool) -> 
     """Return the members that are among these leaves, or those that are not."""
     if not fields:
         return fields if (at in leaves) == among else None
-    spend(len(fields), MANAGERS)
     parts = {
         step: restricted(child, at if step == "." else (*at, step), leaves, among)
         for step, child in fields.items()

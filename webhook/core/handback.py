@@ -2,7 +2,6 @@
 
 from typing import NamedTuple
 
-from webhook.core.budget import metered
 from webhook.core.cases import Act, Role
 from webhook.core.decision import Request
 from webhook.core.judge import judge
@@ -21,7 +20,6 @@ class HandBack(NamedTuple):
     fields: list[tuple[Rule, str]]
 
 
-@metered
 def hand_back(obj: Json, resource: str, policy: Policy, world: World) -> HandBack:
     """Return the object with each such value in place, and the rule and address of each."""
     metadata = obj["metadata"]

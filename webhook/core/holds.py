@@ -7,7 +7,7 @@ from typing import NamedTuple
 import orjson
 from cachetools import LRUCache, cached
 
-from webhook.core.bounds import TooLarge
+from webhook.core.limits import TooLarge
 from webhook.core.paths import PathError, address_tree
 from webhook.core.values import ABSENT, Json, canonical, metadata_map
 

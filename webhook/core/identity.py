@@ -3,7 +3,6 @@
 from enum import Enum
 from typing import NamedTuple
 
-from webhook.core.budget import BATCH, spend
 from webhook.core.cases import Role
 from webhook.core.decision import Request
 from webhook.core.holds import HELD
@@ -46,8 +45,6 @@ def role(manager: Manager, policy: Policy, rule: Rule | None = None) -> Role:
 def has_owner_of(obj: Json, rule: Rule) -> bool:
     """Whether an ownerReference says that the rule's controller made the object."""
     owners = obj.get("metadata", {}).get("ownerReferences") or ()
-    if len(owners) > BATCH:
-        spend(len(owners), "the object has too many ownerReferences for so many fields")
     for owner in owners:
         kind = f"{owner.get('kind')}.{owner.get('apiVersion', '').split('/')[0]}"
         if owner.get("controller") and any(kind in writer.owner_kinds for writer in rule.of):

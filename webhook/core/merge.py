@@ -1,11 +1,10 @@
 """The decision on one write: six stages, each run once."""
 
-from webhook.core.bounds import TooLarge
-from webhook.core.budget import metered
 from webhook.core.cases import Act, Case, Occasion, Restored, Selection, Verdict
 from webhook.core.decision import LET_GO, Cause, Decision, LetGo, Outcome, Reason, Request
 from webhook.core.holds import HELD, KEEP, encode
 from webhook.core.judge import edited, judge
+from webhook.core.limits import TooLarge, check
 from webhook.core.observe import observe, recall
 from webhook.core.observe.strangers import name_strangers
 from webhook.core.own import own, with_owners
@@ -49,13 +48,15 @@ def decide(
     return decision
 
 
-@metered
 def _decide(
     request: Request, policy: Policy, world: World, selection: Selection, let_go: LetGo | None
 ) -> Decision:
     write = Write(request, policy, world)
     if selection.annotated:
         selection = with_own_rules(write, selection)
+    rules = selection.enforced + selection.audited + selection.guarded
+    for obj in (write.old, write.new):
+        check(obj, {root for rule in rules for root in rule.roots})
     write.admit(selection.enforced + selection.audited)
     cases = observe(write, selection.enforced)
     verdicts = judge(cases, let_go and _sparing(write, cases, let_go))

@@ -7,14 +7,6 @@ would otherwise belong to the writer that tried to overwrite it, or to nobody.
 from collections.abc import Iterable, Set
 from typing import NamedTuple
 
-from webhook.core.budget import (
-    FREE_ENTRIES,
-    FREE_LENGTH,
-    MANAGERS,
-    current,
-    spell,
-    spend,
-)
 from webhook.core.draft import Draft
 from webhook.core.fieldsets import (
     FieldSet,
@@ -79,9 +71,6 @@ class Ownership:
         self._new_entries, self.incoming = _entries(new, versions)
         self._mixed = versions != {self._api_version: None}
         """Whether an entry is in another API version than the write."""
-        self._crowd = len(self.before) + len(self.incoming) - FREE_ENTRIES
-        if self._crowd > 0 and (budget := current()):
-            budget.crowd = self._crowd
         self._active: list[Manager] | None = None
         self.after = self.incoming.copy()
         self.repaired = False
@@ -102,8 +91,6 @@ class Ownership:
 
     def claim(self, obj: Json, location: Location) -> Claim:
         """Find a location's place. Only the entries themselves say which values are atomic."""
-        if self._crowd > 0:
-            spend(self._crowd // 4, MANAGERS)
         nodes = [*self.before.values(), *self.incoming.values()]
         steps: list[str] = []
         for step in location:
@@ -117,8 +104,6 @@ class Ownership:
             else:
                 obj = obj.get(step) if type(obj) is dict else None
                 key = "f:" + step
-            if len(key) > FREE_LENGTH:
-                spell(len(key))
             steps.append(key)
             nodes = [node[key] for node in nodes if key in node]
         return Claim(tuple(steps), True)
@@ -130,10 +115,6 @@ class Ownership:
             for manager, fields in (self.before if state is None else state).items()
             if (part := subtree(fields, claim.steps)) is not None
         }
-        if self._crowd > 0:
-            # Each part of a unit is looked for with each of its owners.
-            parts = sum(1 for part in found.values() for _ in members(part))
-            spend(len(found) * parts // 8, MANAGERS)
         return found
 
     def restore(self, claim: Claim) -> None:

@@ -5,8 +5,7 @@ from collections.abc import Hashable, Iterable, Mapping
 from itertools import islice
 from typing import TypeAlias, TypeVar
 
-from webhook.core.bounds import MAX_PAIRED_LEAVES, TooLarge
-from webhook.core.budget import VALUES, spend
+from webhook.core.limits import MAX_PAIRED_LEAVES, TooLarge
 from webhook.core.values import Json, canonical, leaves
 
 _Mark = TypeVar("_Mark", bound=Hashable)
@@ -71,7 +70,6 @@ def _content(value: Json, places: _Places, ignored: int) -> frozenset[_Leaf]:
             pending += [(at, each) for each in item]
         else:
             found.append((at, _text(item)))
-    spend(len(pending), VALUES)
     return frozenset(found)
 
 
@@ -92,7 +90,6 @@ def _most_alike(old: dict[int, frozenset[_Leaf]], new: dict[int, frozenset[_Leaf
     left = _sole((leaf, index) for index, content in old.items() for leaf in content)
     right = _sole((leaf, index) for index, content in new.items() for leaf in content)
     links = {(index, right[leaf]) for leaf, index in left.items() if leaf in right}
-    spend(sum(len(old[i]) + len(new[j]) for i, j in links) // 8, VALUES)
     alike = [(i, j) for i, j in links if _alike(old[i], new[j])]
     olds, news = Counter(i for i, _ in alike), Counter(j for _, j in alike)
     return {i: j for i, j in alike if olds[i] == 1 and news[j] == 1}

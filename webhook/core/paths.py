@@ -8,10 +8,9 @@ from typing import TypeAlias
 
 import orjson
 
-from webhook.core.bounds import TooLarge
-from webhook.core.budget import MAX_TEXT
 from webhook.core.globs import matches
 from webhook.core.images import overridden_image
+from webhook.core.limits import MAX_TEXT, TooLarge
 from webhook.core.values import ABSENT, Json, canonical, lookup
 
 
@@ -128,7 +127,7 @@ def address_tree(addresses: Iterable[str]) -> dict[str, dict[str, None]]:
     Spelled out, an address's parents take the square of its length. So their sum is bounded.
     """
     children: dict[str, dict[str, None]] = {}
-    room = 2 * MAX_TEXT
+    room = 4 * MAX_TEXT
     for address in addresses:
         prefix = ""
         for token in split(address.removeprefix(".")):

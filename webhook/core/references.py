@@ -7,10 +7,9 @@ from typing import Literal, TypeAlias
 
 from cachetools import LRUCache, cached
 
-from webhook.core.bounds import TooLarge
-from webhook.core.budget import BATCH, FREE_DEPTH, VALUES, spend
+from webhook.core.limits import TooLarge
 from webhook.core.pairing import pair
-from webhook.core.values import ABSENT, Json, Location, canonical, equal, is_empty, leaves, lookup
+from webhook.core.values import ABSENT, Json, Location, equal, is_empty, leaves, lookup
 
 Siblings: TypeAlias = dict[str, set[str]]
 """Keys that have a value, by their lower case. Made once for a map, however many references it has."""
@@ -65,8 +64,6 @@ class References:
 
     def find(self, value: Json, location: Location = ()) -> Iterator[tuple[Location, Json, str]]:
         """Yield each reference at any depth as its parent's location, the parent and its key."""
-        if location[FREE_DEPTH // 2 :] and isinstance(value, (dict, list)):
-            spend(1 + len(value), VALUES)
         if isinstance(value, dict):
             for key, item in value.items():
                 if isinstance(item, (dict, list)):
@@ -128,16 +125,11 @@ def _extends_list(old: list[Json], new: list[Json], references: References | Non
         if i not in pairs:
             # To try a pair again would double the time with each level of lists.
             tries = (j for _, j in zip(budget, spare, strict=False) if j != likely.get(i))
-            match = next((j for j in tries if _try(element, spare[j], references)), None)
+            match = next((j for j in tries if extends(element, spare[j], references)), None)
             if match is None:
                 return False
             del spare[match]
     return not (references and spare and _looks_resolved(old, list(spare.values()), references))
-
-
-def _try(old: Json, new: Json, references: References | None) -> bool:
-    spend(1 + len(canonical([old, new])) // BATCH, VALUES)
-    return extends(old, new, references)
 
 
 def _looks_resolved(old: list[Json], added: list[Json], references: References) -> bool:

@@ -1,6 +1,5 @@
 """The owners of an object that is about to lose its holds: no deployer keeps a controller's value."""
 
-from webhook.core.budget import metered
 from webhook.core.decision import Request
 from webhook.core.implied import implied
 from webhook.core.own.debts import repay_all
@@ -12,7 +11,6 @@ from webhook.core.world import World
 from webhook.core.write import Write
 
 
-@metered
 def settled(obj: Json, resource: str, policy: Policy) -> Ownership:
     metadata = obj["metadata"]
     request = Request(resource, metadata.get("namespace", ""), metadata["name"], "", obj, obj)

@@ -4,18 +4,18 @@ from collections import Counter
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from webhook.core.bounds import MAX_ELEMENTS, MAX_UNITS, TooLarge
-from webhook.core.budget import FREE_DEPTH, FREE_LENGTH, MANAGERS, VALUES, current, descend, spell, spend
 from webhook.core.digests import Digests, short_digest
 from webhook.core.draft import APPEND
 from webhook.core.globs import matches
 from webhook.core.holds import HELD, RELEASE, Holds
+from webhook.core.limits import MAX_ELEMENTS, MAX_FIELDS, TooLarge
 from webhook.core.ownership import Claim
 from webhook.core.pairing import pair
 from webhook.core.paths import Descend, Elements, Key, Keys, Path, Step, key_of, key_token
 from webhook.core.references import References, siblings
 from webhook.core.values import ABSENT, Json, Location, canonical, equal
 
+_DEEP = 32
 _NEVER = 1000
 """As a count of missing parents: one of them has another type now, so it cannot be made again."""
 
@@ -40,8 +40,6 @@ class Field:
     def child(self, name: str) -> "Field":
         token = key_token(name)
         address = self.address + token
-        if len(address) > FREE_LENGTH:
-            spell(len(address))
         old, new = self.old, self.new
         old_map, new_map = type(old) is dict, type(new) is dict
         return Field(
@@ -83,7 +81,6 @@ class Walk:
         self._references = references
         self._everything = everything
         self._group: list[Field] | None = None
-        self._crowd = budget.crowd if (budget := current()) else 0
 
     def follow(self, path: Path, together: int, old: Json, new: Json) -> None:
         """Add the units of one path. Fields that share its first `together` steps form one."""
@@ -108,8 +105,8 @@ class Walk:
             if depth == self._together > 0:
                 return self._gather(field, depth)
         if depth == self._end:
-            if len(self._group or self.units) >= MAX_UNITS:
-                raise TooLarge(f"a rule has more than {MAX_UNITS:,} fields to decide")
+            if len(self._group or self.units) >= MAX_FIELDS:
+                raise TooLarge(f"a rule has more than {MAX_FIELDS:,} fields to decide")
             return self._found(field)
         step = self._path.steps[depth]
         if type(step) is Key:
@@ -123,14 +120,7 @@ class Walk:
         elif type(step) is Elements:
             self._elements(field, step, depth)
 
-    def _count(self, field: Field) -> None:
-        """Pay for what the stages will do with a field, before they start."""
-        spend(self._crowd, MANAGERS)
-        descend(len(field.old_at or field.new_at or ()))
-
     def _found(self, field: Field) -> None:
-        if self._crowd or len(field.old_at or field.new_at or ()) > FREE_DEPTH:
-            self._count(field)
         if self._group is not None:
             self._group.append(field)
         elif field.old_at is not None and field.new_at is not None:
@@ -181,9 +171,7 @@ class Walk:
             self._take_references(field, names, self._references, last)
         held = self._holds.children.get(field.address, ())
         # A comparison at each level would go through what lies at the bottom once for each.
-        deep = len(field.old_at or ()) > FREE_DEPTH
-        if deep:
-            spend(len(names), VALUES)
+        deep = len(field.old_at or ()) > _DEEP
         for name in names:
             if (
                 self._everything
@@ -208,8 +196,6 @@ class Walk:
                     names.pop(key, None)
                 if add:
                     fields = [field.child(key) for key in keys]
-                    if self._crowd or len(field.old_at or ()) > FREE_DEPTH:
-                        self._count(field)
                     self._compound(fields[0].address, fields[0].next_address, keys, fields, True)
 
     def _elements(self, field: Field, step: Elements, depth: int) -> None:
@@ -217,8 +203,6 @@ class Walk:
         new = field.new if type(field.new) is list else []
         if len(old) > MAX_ELEMENTS or len(new) > MAX_ELEMENTS:
             raise TooLarge(f"a list has more than {MAX_ELEMENTS:,} elements")
-        if len(field.address) > FREE_LENGTH:
-            spell(len(field.address), len(old) + len(new) + len(self._holds.children.get(field.address, ())))
         last = depth + 1 == self._end
         old_tokens, old_keyless = _tokens(old, step)
         new_tokens, new_keyless = _tokens(new, step)

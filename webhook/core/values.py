@@ -7,8 +7,6 @@ from typing import Any, Final, TypeAlias
 
 import orjson
 
-from webhook.core.budget import BATCH, FREE_DEPTH, VALUES, spend
-
 Json: TypeAlias = Any
 Location: TypeAlias = tuple[str | int, ...]
 Leaf: TypeAlias = tuple[tuple[str, ...], bytes]
@@ -69,13 +67,10 @@ def leaves(value: Json, path: tuple[str, ...] = ()) -> Iterator[Leaf]:
     """Yield each scalar or empty container with the keys that lead to it. List positions are left out."""
     # Not by recursion, in which each leaf would pass through all the generators above it.
     stack: list[tuple[tuple[str, ...], Iterator[tuple[str | None, Json]]]] = [(path, iter([(None, value)]))]
-    seen = 0
     while stack:
         above, items = stack[-1]
         for key, item in items:
             at = above if key is None else (*above, key)
-            if not (seen := seen + 1) % BATCH:
-                spend(BATCH * (1 + len(at) // FREE_DEPTH), VALUES)
             if isinstance(item, (dict, list)) and item:
                 stack.append((at, iter(item.items()) if isinstance(item, dict) else zip(repeat(None), item)))
                 break

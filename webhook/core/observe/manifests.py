@@ -4,7 +4,6 @@ from collections.abc import Iterable
 
 import orjson
 
-from webhook.core.budget import spend
 from webhook.core.paths import select
 from webhook.core.policy import Writer
 from webhook.core.units import Field
@@ -41,6 +40,5 @@ def declares(write: Write, writers: Iterable[Writer], field: Field) -> bool:
 def _bears_marks(write: Write, writer: Writer) -> bool:
     """A controller's own objects may have them from the object that they were made for."""
     owners = write.old["metadata"].get("ownerReferences") or ()
-    spend(len(owners), "the object has too many ownerReferences for so many fields")
     marked = all(select(write.old, mark.steps) for mark in writer.marks)
     return marked and not any(owner.get("controller") for owner in owners)

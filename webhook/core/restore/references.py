@@ -1,6 +1,5 @@
 """Storing references in a form that the controller takes: never beside their values, and new where due."""
 
-from webhook.core.budget import spell
 from webhook.core.decision import Cause, Outcome
 from webhook.core.draft import Draft
 from webhook.core.fieldsets import subtree
@@ -32,7 +31,6 @@ def separate(write: Write, rule: Rule, references: References) -> list[Claim]:
             for value_key in references.value_keys(key, beside[at]):
                 reference, value = (*at, key), (*at, value_key)
                 address = _address(reference)
-                spell(len(address))
                 if not write.who.deployer:
                     both_before = all(lookup(write.old, place) is not ABSENT for place in (reference, value))
                     drop = None if both_before or not _changed(write, value, compared) else value
