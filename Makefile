@@ -4,20 +4,16 @@ BIN := $(VENV)/bin
 # Each worker runs a control plane of its own.
 WORKERS ?= 2
 
-.PHONY: test quick demo lint image-test bench faults soak upgrade twin peers fuzz corpus
+.PHONY: test quick demo lint image-test bench faults soak upgrade twin side-by-side peers fuzz
 
 # The tests start the package some hundred times, so its bytecode is written first.
 test: $(VENV)/.installed
 	$(BIN)/python -m compileall -q webhook
 	$(BIN)/python -m pytest -n $(WORKERS) --dist worksteal $(ARGS)
 
-# The corpus, the unit tests and the scenarios on the offline model. It needs no cluster.
+# The unit tests and the scenarios on the offline model. It needs no cluster.
 quick: $(VENV)/.installed
 	$(BIN)/python -m pytest -n $(WORKERS) tests/unit $(ARGS)
-
-# After a change to the core's answers; see docs/correctness.md.
-corpus: $(VENV)/.installed
-	$(BIN)/python -m tests.corpus $(ARGS)
 
 # `make demo ARGS=--keep` leaves the API server and the webhook running.
 demo: $(VENV)/.installed
@@ -34,6 +30,10 @@ bench: $(VENV)/.installed
 # The installed chart under load; see docs/faults.md. About 5, 11 and 2 minutes.
 faults soak upgrade: $(VENV)/.installed
 	$(BIN)/python -m benchmarks.$@ $(ARGS)
+
+# Holds of each released commit, with its replica beside today's. It needs the Git history.
+side-by-side: $(VENV)/.installed
+	$(BIN)/python -m benchmarks.side_by_side
 
 # Each history with and without the webhook; see docs/correctness.md.
 twin: $(VENV)/.installed

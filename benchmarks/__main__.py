@@ -10,8 +10,7 @@ from pathlib import Path
 
 from benchmarks import calls, cpu, fights, interval, latency, memory, samples, scaling
 from benchmarks.peers import PATCH, Peers
-from tests.corpus import reviews as corpus
-from tests.testbed import crds, tools
+from tests.testbed import crds, recorded, tools
 from tests.testbed.control_plane import ControlPlane
 
 PARTS = ("interval", "calls", "cpu", "latency", "scaling", "memory", "fights")
@@ -80,9 +79,9 @@ def main() -> None:
         with tempfile.TemporaryDirectory() as name:
             headline(Path(name))
     if "calls" in parts:
-        counts = [calls.count(review) for review in corpus.load()]
+        counts = [calls.count(review) for review in recorded.reviews()]
         row = [f"{each:,.0f}" for each in (len(counts), statistics.median(counts), statistics.mean(counts))]
-        table(["Reviews in the corpus", "Median function calls", "Mean"], [row])
+        table(["Recorded reviews", "Median function calls", "Mean"], [row])
     with tempfile.TemporaryDirectory() as name:
         directory, sizes = Path(name), {}
         if {"cpu", "latency", "scaling"} & set(parts):

@@ -22,8 +22,8 @@ from tests.testbed.reviews import ACK, CONTROLLER, policy, request, review, rule
 from tests.testbed.usage import memory_mib
 from tests.testbed.webhooks import Webhook
 from webhook.admission.review import answer, parse_review
-from webhook.core.policy import Policy
-from webhook.core.world import World
+from webhook.core.cluster import ClusterCache
+from webhook.core.rules import Policy
 from webhook.server.run import calm_collector
 
 Case = tuple[Policy, bytes]
@@ -55,7 +55,7 @@ def _revert(
     """The controller writes, and then Flux applies Git's version again."""
     applied = _owned(git, "kustomize-controller", "Apply", {"uid": "1"})
     changed = _owned(written, "controller", "Update", {"uid": "1"})
-    response = answer(request(applied, changed, user, resource=resource), chosen, World()).response
+    response = answer(request(applied, changed, user, resource=resource), chosen, ClusterCache()).response
     stored = jsonpatch.apply_patch(changed, orjson.loads(base64.b64decode(response["patch"])))
     again = _owned(git, "kustomize-controller", "Apply", copy.deepcopy(stored["metadata"]))
     return chosen, review(request(stored, again, "flux", "kustomize-controller", resource)).encode()
@@ -88,7 +88,7 @@ def _size(count: int) -> Case:
 def _seconds(cases: list[Case]) -> list[float]:
     """The least CPU time of many alternating tries."""
     best = [float("inf")] * len(cases)
-    world, deadline = World(), time.monotonic() + 6
+    world, deadline = ClusterCache(), time.monotonic() + 6
     while time.monotonic() < deadline:
         for index, (chosen, body) in enumerate(cases):
             for _ in range(3):

@@ -16,7 +16,7 @@ from tests.testbed import REPOSITORY, tools
 from tests.testbed.documents import Object, objects_in
 from tests.testbed.installation import CHART
 from webhook import metrics
-from webhook.core.policy import Exists
+from webhook.core.rules import Exists
 from webhook.policy import parse_policy, preset_names
 from webhook.server.trials import NEVER_TRIED
 
@@ -91,7 +91,9 @@ def test_rbac_shrinks_with_the_features() -> None:
     objects = render(values)
     rules = objects["Role"]["rules"] + objects["ClusterRole"]["rules"]
     assert extra in objects["ClusterRole"]["rules"]
-    assert not {"secrets", "events"} & {resource for rule in rules for resource in rule["resources"]}
+    assert [rule["resourceNames"] for rule in rules if {"secrets", "events"} & {*rule["resources"]}] == [
+        ["fieldkeeper-digests"]
+    ]
     assert "--no-events" in pod_spec(objects)["containers"][0]["args"]
 
 
@@ -112,11 +114,12 @@ def test_rbac_covers_every_condition_and_hand_back() -> None:
     }
     rules = parse_policy(objects["ConfigMap-policy"]["data"]["policy.yaml"]).rules
     watched = {each.resource for rule in rules for each in rule.conditions if isinstance(each, Exists)}
+    watched |= {name for rule in rules if rule.scale for name in rule.resources.patterns}
     assert {(resource, verb) for resource in watched for verb in ("list", "watch")} <= granted
     handed_back = {
-        name.replace(".", "/scale.", rule.by_scale)
+        name.replace(".", "/scale.", rule.by_scale or rule.scale)
         for rule in rules
-        for name in (rule.resources.patterns if rule.hand_back else ())
+        for name in (rule.resources.patterns if rule.hand_back or (rule.scale and rule.watched) else ())
     }
     assert {resource for resource, verb in granted if verb == "patch"} == handed_back
     default = [rule["resources"] for rule in render({})["ClusterRole"]["rules"] if "patch" in rule["verbs"]]

@@ -161,7 +161,7 @@ def test_large_reviews_that_end_in_an_error_do_not_pile_up(server):
 
 def test_a_huge_value_is_put_back(server):
     """The patch has all of it, and so has the check of the patch."""
-    huge = b'{"whole":[%s]}' % b",".join([b'{"":' * 100 + b"0" + b"}" * 100] * 9_800)
+    huge = b'{"whole":[%s]}' % b",".join([b'{"":' * 25 + b"0" + b"}" * 25] * 38_000)
     body = change(b"{}", huge)
     asked, hold = orjson.loads(body)["request"], post(server, body).json()["response"]["patch"]
     stored = jsonpatch.apply_patch(asked["object"], base64.b64decode(hold), in_place=True)

@@ -11,8 +11,8 @@ from functools import partial
 import yaml
 
 from webhook.background import Expected
-from webhook.core.identity import LAST_APPLIED
 from webhook.core.values import Json
+from webhook.core.writers import LAST_APPLIED
 
 MAX_NODES = 2_000_000
 """After aliases are expanded. The largest object that an API server stores has far fewer."""

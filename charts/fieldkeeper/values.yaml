@@ -115,7 +115,7 @@ serviceAccount:
   annotations: {}
 rbac:
   create: true
-  # The right to patch Services, deployments/scale, and what other handBack rules name.
+  # The right to patch Services, deployments/scale, and what other rules hand back.
   # Without it nothing is handed back, and Flagger's count is not held.
   handBack: true
   # The ACK services whose objects may be read, to see that a Ref's target has changed, and whose merges may
@@ -126,6 +126,11 @@ rbac:
   # More resources for webhook.verifyMerges, as plural.group: those that a rule names with *,
   # and those of a policy in existingPolicyConfigMap.
   verifyResources: []
+
+cleanup:
+  # Hooks that give controllers their values back after `helm uninstall`, and after an upgrade that removes or
+  # changes a rule. While they run, their own account may read and patch every object.
+  enabled: true
 
 replicaCount: 2
 revisionHistoryLimit: 5

@@ -10,7 +10,7 @@ from tests.testbed.documents import annotations
 from webhook import manifests
 from webhook.background import Expected
 from webhook.cli import helm
-from webhook.core.identity import LAST_APPLIED
+from webhook.core.writers import LAST_APPLIED
 
 PLAIN = """
 apiVersion: v1

@@ -23,7 +23,8 @@ def test_a_hold_is_made_or_carried_only_if_it_fits(namespace, webhooks):
     namespace.use(webhooks.serving(TUNER_POLICY))
     flux, tuner = Flux(namespace), Controller(namespace.api, TUNER)
     target = flux.deploy(config_map(1000)).after
-    needed = len(HELD) + len(annotations(tuner.write(target, {"data": {"size": "8"}}).after)[HELD])
+    tuner.write(target, {"data": {"size": "8"}})
+    needed = len(HELD) + len(annotations(flux.deploy(config_map(999)).after)[HELD])
 
     exact = flux.deploy(config_map(needed)).after
     assert HELD in annotations(exact) and exact["data"] == {"size": "8"}

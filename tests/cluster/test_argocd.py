@@ -13,7 +13,7 @@ from tests.testbed.argocd import ArgoCd
 from tests.testbed.audit import AuditLog
 from tests.testbed.control_plane import ControlPlane
 from tests.testbed.controllers.generic import Controller
-from tests.testbed.documents import Object, annotations, merged
+from tests.testbed.documents import Object, annotations, merged, owners
 from tests.testbed.git import Repository
 from tests.testbed.namespace import Namespace
 from tests.testbed.processes import wait_for
@@ -252,3 +252,23 @@ def test_a_resolved_reference_is_synced(
     argo.wait_until_synced(application, repository.commit({"media.json": target | {"spec": spec("b")}}))
     stored = json.dumps(argo.api.get(target)["spec"])
     assert '"name": "b"' in stored and "fs-1" not in stored and "subnetIDs" not in stored
+
+
+@both_applies
+@pytest.mark.parametrize("protected", [False, True], ids=["no webhook", "webhook"])
+def test_managed_fields_managers_ignores_a_weight_step(
+    protected: bool, apply: str, argo: ArgoCd, repository: Repository, webhook: Webhook
+) -> None:
+    """It goes by who owns the field, so the webhook must leave that as it is."""
+    canary = Canary(argo, repository, webhook if protected else None, apply, "ServerSideDiff=false")
+    ignored = {"group": "networking.istio.io", "kind": "VirtualService"}
+    ignored["managedFieldsManagers"] = ["rollouts-controller"]
+    argo.api.patch(canary.application, {"spec": {"ignoreDifferences": [ignored]}})
+    argo.refresh(canary.application)
+    for weight in (10, 30):
+        written = canary.step(split(weight))
+        assert argo.refresh(canary.application)["sync"]["status"] == "Synced"
+        assert canary.stored() == written
+        assert owners(written, "/spec/http") == ["rollouts-controller"]
+    assert argo.times_out_of_sync(canary.application) <= 1  # Before its first sync.
+    assert ("fieldkeeper.io/held" in annotations(written)) is protected

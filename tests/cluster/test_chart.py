@@ -121,7 +121,7 @@ def test_upgrading_and_uninstalling(helm: str, release: Installation, tenant: Na
     assert "fieldkeeper.io/held" in annotations(held)
     release.uninstall()
     assert list(filter(release.api.find, manifests)) == []
-    assert fight.stored() == held
+    assert (fight.stored()["spec"], annotations(fight.stored())) == (held["spec"], {})
     assert fight.writes_in(1) == 2
 
 

@@ -57,7 +57,8 @@ def test_the_tutorial(chart_plane, tmp_path):
             elif command == "kill $!":
                 background.close()
             else:
-                done = subprocess.run(command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, **shell)
+                with release.running_hooks():
+                    done = subprocess.run(command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, **shell)
                 print(f"$ {command}\n{done.stdout}")
                 assert done.returncode == 0
                 assert pattern(shown).fullmatch(done.stdout.strip())

@@ -10,7 +10,7 @@ from tests.testbed.documents import Object, annotations, merged
 from tests.testbed.namespace import Namespace
 from tests.testbed.webhooks import Webhooks
 from webhook.core.digests import Digests
-from webhook.core.holds import HELD, IGNORE, PURGE_MANAGER, RELEASE, Hold, encode
+from webhook.core.holds import HELD, IGNORE, PURGE_MANAGER, RELEASE, Hold, Holds, encode
 
 FLAGGER = "system:serviceaccount:flagger-system:flagger"
 HPA = "system:serviceaccount:kube-system:horizontal-pod-autoscaler"
@@ -40,7 +40,7 @@ class Stage:
     def forged(self) -> str:
         """The annotation that the webhook would write, had Flagger made the edit."""
         digests = Digests(self.tenant.get(self.address)["metadata"]["uid"], True)
-        return encode({".spec.selector": Hold("flagger", digests.of(EDITED), (digests.of(GITS),))})
+        return encode(Holds({".spec.selector": Hold("flagger", digests.of(EDITED), (digests.of(GITS),))}))
 
     def rename(self, manager: str, name: str) -> None:
         entries = self.tenant.get(self.address)["metadata"]["managedFields"]
@@ -232,7 +232,7 @@ def test_scaling_as_the_autoscalers_field_manager(stage: Stage, user: str, repli
 
 def test_the_release_manager_can_only_give_holds_up(stage: Stage) -> None:
     held = annotations(stage.flagger.patch(stage.address, EDIT).object)[HELD]
-    other = encode({".spec.type": Hold("flagger", "", ())})
+    other = encode(Holds({".spec.type": Hold("flagger", "", ())}))
     assert annotations(stage.patch({}, PURGE_MANAGER, annotations={HELD: other}))[HELD] == held
     assert annotations(stage.patch({}, annotations={HELD: None}))[HELD] == held
     assert HELD not in annotations(stage.patch({}, PURGE_MANAGER, annotations={HELD: None}))

@@ -12,11 +12,11 @@ from tests.testbed.control_plane import ControlPlane
 from tests.testbed.documents import Object
 from tests.testbed.processes import wait_for
 from webhook.cluster.client import ApiError, Client
-from webhook.cluster.live import LiveWorld
+from webhook.cluster.live import LiveCluster
 from webhook.cluster.presence import Gone, Presence
 from webhook.cluster.relations import Relations
 from webhook.core.paths import parse
-from webhook.core.policy import Exists
+from webhook.core.rules import Exists
 
 
 @pytest.fixture(scope="module")
@@ -64,7 +64,7 @@ class Tuners:
         return self.relations.exists(self._condition, "services", "default", "wiki")
 
     def live(self) -> bool | None:
-        return LiveWorld(self.client).exists(self._condition, "services", "default", "wiki")
+        return LiveCluster(self.client).exists(self._condition, "services", "default", "wiki")
 
 
 @pytest.fixture

@@ -67,10 +67,12 @@ class TestOnOneInstallation:
         assert arena.deploy()["spec"]["replicas"] == 0
         tenant.api.delete(canary)
         wait_for(lambda: count(arena) == 2, "Git's count")
-        expected = {"helm-ssa": ["helm"], "flux": ["kustomize-controller"]}.get(deployer, [])
-        assert owners(arena.live, "/spec/replicas") == expected
+        # A write to /scale can name only those who owned the count. Flux takes it with its next pass.
+        assert owners(arena.live, "/spec/replicas") == (["helm"] if deployer == "helm-ssa" else [])
+        if deployer == "flux":
+            assert owners(arena.deploy(), "/spec/replicas") == ["kustomize-controller"]
         assert arena.deploy({"spec": {"replicas": 3}})["spec"]["replicas"] == 3
-        assert arena.held is None
+        assert not arena.holds
         assert installed.metric("fieldkeeper_errors_total") == 0
 
     def test_a_tick_in_flight_undoes_no_hand_back(self, tenant):

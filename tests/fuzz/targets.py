@@ -77,8 +77,8 @@ def path(data: bytes) -> None:
 def held(data: bytes) -> None:
     text = data.decode(errors="replace")
     with suppress(holds.DamagedHolds):
-        decoded = holds.decode(text).by_address
-        assert holds.decode(holds.encode(decoded)).by_address == decoded
+        decoded = holds.decode(text)[0].holds
+        assert holds.decode(holds.encode(holds.Holds(decoded)))[0].holds == decoded
         _review(_service("web-primary", 81, HELD["metadata"]["managedFields"], text), GITS)
 
 

@@ -9,13 +9,23 @@ import time
 from importlib.metadata import version
 from pathlib import Path
 
-from tests.peers import ack_stories, autoscaling_stories, chart_stories, flagger_stories, report, run
+from tests.peers import (
+    ack_stories,
+    autoscaling_stories,
+    chart_stories,
+    flagger_stories,
+    reloader_stories,
+    report,
+    rollouts_stories,
+    run,
+)
 from tests.peers.isolation import IsolationError, isolate
 from tests.peers.story import Story
 from tests.peers.supplies import ACK, Supplies, missing_modules
 from tests.testbed import tools
 
 STORIES = flagger_stories.STORIES + ack_stories.STORIES + autoscaling_stories.STORIES + chart_stories.STORIES
+STORIES += rollouts_stories.STORIES + reloader_stories.STORIES
 _TOOLS = ("etcd", "kube-apiserver", "kube-controller-manager", "helm3", "helm4")
 
 

@@ -147,5 +147,6 @@ DEPLOYERS: dict[str, Callable[[Cluster, str, ExitStack], Deployer]] = {
     "helm4": partial(Helm, "helm4", []),
     "helm4-forced": partial(Helm, "helm4", ["--force-conflicts"]),
 }
+EVERY_KIND = ("kapp", "flux", "helm3", "helm4")
 # The deployers that come from the user's directory.
 DEPLOYER_PROGRAMS = {"kapp": KAPP, "flux": FLUX}

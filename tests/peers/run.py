@@ -10,12 +10,12 @@ from tests.peers.cluster import Cluster
 from tests.peers.story import Play, Story
 from tests.peers.supplies import ACK, Supplies
 
-# The chart's values on each cluster. A preset that is no default has one of its own.
+# The chart's values on each cluster. The presets that are no default have theirs apart.
 _VALUES = {
     "without": None,
     "with": {},
     "ack-refs": {"policy": {"presets": ["ack-refs", "kapp"]}},
-    "autoscaling": {"policy": {"presets": ["autoscaling"]}},
+    "autoscaling": {"policy": {"presets": ["autoscaling", "argo-rollouts", "reloader"]}},
 }
 
 Pair = tuple[Play, Play]
@@ -31,6 +31,7 @@ def play(stories: list[Story], supplies: Supplies, directory: Path) -> list[Pair
 
             aws = cleanup.enter_context(closing(Aws()))
         clusters = {name: Cluster(directory / name, supplies, _VALUES[name], aws) for name in _VALUES}
+        clusters |= dict.fromkeys(("argo-rollouts", "reloader"), clusters["autoscaling"])
         pairs = [
             (
                 Play(story, clusters["without"]),

@@ -9,9 +9,20 @@ from fnmatch import fnmatchcase
 
 from tests.peers.cluster import Cluster
 from tests.peers.deployers import DEPLOYER_PROGRAMS, DEPLOYERS
-from tests.peers.supplies import ACK, FLAGGER, FLUX, KAPP
+from tests.peers.supplies import ACK, FLAGGER, KAPP, RELOADER, ROLLOUTS
 from tests.peers.waiting import settled
 from tests.testbed.api import reference
+from tests.testbed.deployers.base import DeployError
+from tests.testbed.documents import Object
+
+# The HPA is part of kube-controller-manager.
+_PROGRAMS = {
+    "flagger": FLAGGER,
+    "chart": KAPP,
+    "autoscaling": None,
+    "argo-rollouts": ROLLOUTS,
+    "reloader": RELOADER,
+}
 
 
 @dataclass(frozen=True)
@@ -28,8 +39,7 @@ class Story:
 
     @property
     def programs(self) -> set[str]:
-        controller = {"flagger": FLAGGER, "chart": KAPP, "autoscaling": FLUX}.get(self.preset, ACK)
-        return {controller, DEPLOYER_PROGRAMS.get(self.deployer, controller)}
+        return {_PROGRAMS.get(self.preset, ACK), DEPLOYER_PROGRAMS.get(self.deployer)} - {None}
 
     def matches(self, pattern: str) -> bool:
         """Whether a glob matches one part of the name, or several in a row."""
@@ -88,6 +98,19 @@ class Play:
             (self.cluster.directory / f"{self.namespace}.traceback").write_text(traceback.format_exc())
         finally:
             self.ready_for_install.set()
+
+    def deploy_forcing_once(self, manifests: list[Object]) -> bool:
+        """Returns whether Helm 4 met a conflict, which is then forced."""
+        try:
+            self.deployer.deploy(manifests)
+        except DeployError as error:
+            if "conflict" not in str(error):
+                raise
+            flags, self.deployer.flags = self.deployer.flags, ["--force-conflicts"]
+            self.deployer.deploy(manifests)
+            self.deployer.flags = flags
+            return True
+        return False
 
     def wait_for_install(self) -> None:
         self.ready_for_install.set()

@@ -13,6 +13,7 @@ import yaml
 from tests.testbed.documents import Object, load_yaml
 
 FLAGGER, KAPP, FLUX, ACK = "flagger", "kapp", "kustomize-controller", "ack-elbv2-controller"
+ROLLOUTS, RELOADER = "rollouts-controller", "reloader"
 
 # Each program's project, and the CRDs without which it does not start.
 PROGRAMS = {
@@ -20,6 +21,20 @@ PROGRAMS = {
         "fluxcd/flagger",
         [f"{plural}.flagger.app" for plural in ("canaries", "metrictemplates", "alertproviders")],
     ),
+    ROLLOUTS: (
+        "argoproj/argo-rollouts",
+        [
+            f"{plural}.argoproj.io"
+            for plural in (
+                "rollouts",
+                "experiments",
+                "analysisruns",
+                "analysistemplates",
+                "clusteranalysistemplates",
+            )
+        ],
+    ),
+    RELOADER: ("stakater/Reloader", []),
     KAPP: ("carvel-dev/kapp", []),
     FLUX: ("fluxcd/kustomize-controller", ["kustomizations.kustomize.toolkit.fluxcd.io"]),
     ACK: (

@@ -44,7 +44,7 @@ scenarios:
       - {git: {spec: {replicas: 5}}, expect: {/spec/replicas: 5}}
       - {write: {spec: {replicas: 0}}, expect: *zero}
       - {git: {spec: {template: {spec: {containers: [{name: wiki, image: "wiki:3"}]}}}}, expect: *zero}
-      - {write: {spec: {replicas: 4}}, expect: {/spec/replicas: 5, /metadata/annotations/fieldkeeper.io~1held: $absent}}
+      - {write: {spec: {replicas: 4}}, expect: {/spec/replicas: 5}}
       - {deploy: ~, expect: {/spec/replicas: 5}}
       - write: {spec: {replicas: 0}}
       - {deploy: ~, quiet: true, expect: *zero}

@@ -1,5 +1,7 @@
 """One object in a namespace, and the writers that meet on it."""
 
+import json
+
 from tests.testbed.api import reference
 from tests.testbed.deployers import DEPLOYERS
 from tests.testbed.documents import Object, annotations, merged
@@ -22,6 +24,10 @@ class Arena:
     @property
     def held(self) -> str | None:
         return annotations(self.live).get(HELD)
+
+    @property
+    def holds(self) -> Object:
+        return json.loads(self.held or "{}").get("holds", {})
 
     def deploy(self, change: Object | None = None) -> Object:
         self.git = merged(self.git, change or {})

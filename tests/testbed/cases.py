@@ -9,7 +9,7 @@ from tests.testbed.controllers.flagger import FLUX_MARKERS
 from tests.testbed.deployers.kapp import APP, IDENTITY, NO_SCOPING
 from tests.testbed.documents import ABSENT, Object, labels, load_yaml, merged, value_at
 from tests.testbed.scenario import Scenario, parse
-from webhook.core.policy import Basis
+from webhook.core.rules import Basis
 from webhook.offline.store import resource_of
 from webhook.policy import parse_policy
 from webhook.policy.schema import HEAD

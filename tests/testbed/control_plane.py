@@ -5,6 +5,7 @@ import json
 import os
 import secrets
 import subprocess
+from collections.abc import Sequence
 from contextlib import ExitStack
 from pathlib import Path
 from typing import Self
@@ -121,7 +122,7 @@ class ControlPlane:
         self.stop_api_server()
         self.start_api_server()
 
-    def start_controller_manager(self, *controllers: str) -> Process:
+    def start_controller_manager(self, *controllers: str, flags: Sequence[str] = ()) -> Process:
         """Runs the named built-in controllers, each under its own service account as in a real cluster."""
         command = [
             tools.find("kube-controller-manager"),
@@ -130,6 +131,7 @@ class ControlPlane:
             "--use-service-account-credentials",
             "--leader-elect=false",
             "--secure-port=0",
+            *flags,
         ]
         process = Process(command, self.directory / "kube-controller-manager.log", env=self.environment())
         self._cleanup.callback(process.kill)

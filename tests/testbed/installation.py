@@ -3,9 +3,11 @@
 import base64
 import json
 import secrets
+import threading
 import time
+from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Self
 
@@ -54,6 +56,7 @@ class Installation:
             "admissionregistration.k8s.io/v1", "MutatingWebhookConfiguration", RELEASE
         )
         self.policy_map = self.reference("ConfigMap", f"{RELEASE}-policy")
+        self.hooks: list[str] = []
         self._pods: list[Pod] = []
         self._proxy: ServiceProxy | None = None
 
@@ -66,7 +69,7 @@ class Installation:
 
     def __exit__(self, *_: object) -> None:
         try:
-            self._helm("uninstall", RELEASE, "--ignore-not-found")
+            self._helm("uninstall", RELEASE, "--ignore-not-found", "--no-hooks")
         finally:
             self._tear_down()
             # pytest shows this for a test that has failed.
@@ -83,8 +86,21 @@ class Installation:
         self.values = merged(self.values, values or {})
         file = self.directory / "values.json"
         file.write_text(json.dumps(self.values))
-        self._helm("upgrade", "--install", RELEASE, self.chart, "--values", file, *flags)
+        with self.running_hooks():
+            self._helm("upgrade", "--install", RELEASE, self.chart, "--values", file, *flags)
         self.route()
+
+    @contextmanager
+    def running_hooks(self) -> Iterator[None]:
+        """Runs the pod of each hook that Helm waits for. `hooks` gets their logs."""
+        done = threading.Event()
+        with ThreadPoolExecutor(1) as pool:
+            kubelet = pool.submit(self._run_hooks, done)
+            try:
+                yield
+            finally:
+                done.set()
+            kubelet.result()
 
     def route(self) -> None:
         """Starts to play kube-proxy."""
@@ -118,7 +134,8 @@ class Installation:
 
     def uninstall(self) -> None:
         """The replicas outlive their RBAC and shut down gracefully, as they would in a cluster."""
-        self._helm("uninstall", RELEASE)
+        with self.running_hooks():
+            self._helm("uninstall", RELEASE)
         for pod in self.pods:
             pod.stop()
         self._tear_down()
@@ -220,6 +237,16 @@ class Installation:
 
     def _helm(self, *arguments: object) -> str:
         return checked(self.plane.run(self.helm, *arguments, "--namespace", self.namespace)).stdout
+
+    def _run_hooks(self, done: threading.Event) -> None:
+        while not done.wait(0.1):
+            for address in (self.reference("Pod", f"{RELEASE}-cleanup{end}") for end in ("", "-rules")):
+                if (found := self.api.find(address)) and found["status"]["phase"] == "Pending":
+                    directory = self.directory / f"hook-{secrets.token_hex(3)}"
+                    pod = Pod(self.plane, self.namespace, found, directory, self.images)
+                    phase = "Failed" if pod.process.child.wait(120) else "Succeeded"
+                    self.hooks.append(pod.process.output())
+                    self.api.patch(address, {"status": {"phase": phase}}, subresource="status")
 
     def _next_pod_directory(self) -> Path:
         return self.directory / f"{RELEASE}-{len(self._pods)}"

@@ -6,6 +6,7 @@ import json
 import os
 import sys
 from collections.abc import Callable, Sequence
+from functools import cache
 from pathlib import Path
 from typing import Self
 
@@ -16,7 +17,7 @@ from tests.testbed import REPOSITORY
 from tests.testbed.api import Api, ApiError, reference
 from tests.testbed.certificates import Certificate
 from tests.testbed.control_plane import answers
-from tests.testbed.documents import Object, canonical
+from tests.testbed.documents import Object, canonical, merged
 from tests.testbed.processes import Process, free_port, wait_for
 from webhook.cluster import traffic
 from webhook.cluster.registration import OF_INTEREST
@@ -33,9 +34,9 @@ _PROBE_LABEL = "testbed.example.com/probe"
 class Webhook:
     """One `fieldkeeper serve` process."""
 
-    module = "webhook"
-
-    def __init__(self, directory: Path, policy: Object, arguments: Sequence[str] = ()) -> None:
+    def __init__(
+        self, directory: Path, policy: Object, arguments: Sequence[str] = (), source: Path = REPOSITORY
+    ) -> None:
         directory.mkdir(parents=True)
         self.name = directory.name
         self.certificate = Certificate(directory)
@@ -47,12 +48,12 @@ class Webhook:
         policy_file.write_text(yaml.safe_dump(document, sort_keys=False))
         port = free_port()
         self.url = f"https://127.0.0.1:{port}"
-        command = [sys.executable, "-m", self.module, "serve", "--policy", policy_file]
+        command = [sys.executable, "-m", "webhook", "serve", "--policy", policy_file]
         command += ["--host", "127.0.0.1", "--port", port]
         command += ["--tls-cert", self.certificate.cert, "--tls-key", self.certificate.key, *arguments]
         # Where the tests themselves run in a pod, the webhook must not take that cluster for its own.
         env = {key: value for key, value in os.environ.items() if not key.startswith("KUBERNETES_")}
-        self.process = Process(command, directory / "webhook.log", cwd=REPOSITORY, env=env)
+        self.process = Process(command, directory / "webhook.log", cwd=source, env=env)
         with self.client() as http:
             self.process.wait_until(lambda: answers(http, "/readyz"))
 
@@ -68,8 +69,7 @@ class Webhook:
         """The same process, followed by the entry that fails closed. Either can be out of reach."""
         twin = copy.copy(self)
         twin.name += f"-backstop-{up}-{answers}".lower()
-        plan = traffic.backstop_plan(load_policy(self.policy_file), [])
-        condition = f"{OF_INTEREST} && {plan.condition}"
+        condition = _fail_closed(self.policy_file)
         entry = self._entry("outage", "/backstop" if answers else "/no-such-route", "Namespaced")
         entry["rules"][0] |= {"operations": ["UPDATE"], "resources": ["*"]}
         twin.backstop = entry | {"matchConditions": [{"name": "fieldkeeper", "expression": condition}]}
@@ -106,6 +106,18 @@ class Webhook:
             api.create(configuration)
             self._registrations.append((api, configuration))
 
+    def register_outage(self, api: Api) -> None:
+        """Leaves of the registration what an outage leaves: the entry that fails closed, with no answer."""
+        in_namespace = {"namespaceSelector": {"matchLabels": {NAMESPACE_LABEL: self.name}}}
+        on_object = {"objectSelector": {"matchLabels": {OBJECT_LABEL: self.name}}}
+        entry = self.with_backstop(up=False, answers=False).backstop
+        wide = merged(entry, {"name": "outage.cluster.testbed.example.com"}) | on_object
+        wide["rules"][0]["scope"] = "Cluster"
+        configuration = reference(
+            "admissionregistration.k8s.io/v1", "MutatingWebhookConfiguration", self.name
+        )
+        api.patch(configuration, {"webhooks": [entry | in_namespace, wide]})
+
     def retire(self) -> None:
         for api, configuration in self._registrations:
             if not api.http.is_closed:
@@ -123,6 +135,11 @@ class Webhook:
             "sideEffects": "NoneOnDryRun",
             "admissionReviewVersions": ["v1"],
         }
+
+
+@cache
+def _fail_closed(policy_file: Path) -> str:
+    return f"{OF_INTEREST} && {traffic.fail_closed_plan(load_policy(policy_file), []).condition}"
 
 
 def wait_until_called(api: Api, namespace: str, called: bool = True) -> None:

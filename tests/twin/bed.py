@@ -85,6 +85,7 @@ class Bed:
             plane.api.create(obj)
         document = policy(list(STORIES.values()))
         self._webhook = webhooks.serving(document, _account(plane, document), ["--no-events"])
+        self.policy_file = self._webhook.policy_file
 
     def namespace(self, story: Story, hooked: bool) -> "Home":
         return Home(self.plane, story, self._webhook if hooked else None)
@@ -125,9 +126,18 @@ class Home(Namespace):
         return json.loads(text)
 
     def switch(self, on: bool) -> None:
+        """Installs the webhook, or uninstalls it."""
         if self._server:
-            self._server.register(self.plane.api) if on else self.close()
+            self.close()
+            if on:
+                self._server.register(self.plane.api)
             wait_until_called(self.api, self.name, called=on)
+
+    def break_down(self) -> None:
+        """An outage, in which the entry that fails closed is still there."""
+        if self._server:
+            self._server.register_outage(self.plane.api)
+            wait_until_called(self.api, self.name, called=False)
 
     def limit(self, on: bool, exempt: str) -> None:
         metadata = {"labels": {admission.LABEL: str(on).lower()}, "annotations": {admission.EXEMPT: exempt}}

@@ -1,21 +1,24 @@
-"""The five points of "never worse than no webhook", and the two promises that no comparison shows.
+"""The five points of "never worse than no webhook", and the promises that no comparison shows.
 
 Each check yields what it finds wrong with one step, as the field concerned and a sentence.
 """
 
 import json
+from base64 import b64encode
 from collections.abc import Iterator
 from dataclasses import dataclass
+from hashlib import blake2b
 from typing import Any
 
 from tests.testbed.deployers import kapp
 from tests.testbed.documents import LAST_APPLIED, Object, annotations, content, merge_patch, merged
 from tests.twin.fields import Path, lookup
-from tests.twin.ledger import BYSTANDER, DEBT, LOST_CHANGE, STRANDING, Ledger
+from tests.twin.ledger import BYSTANDER, LEFT_BEHIND, LOST_CHANGE, STRANDING, Ledger
 from tests.twin.side import GUEST, Answer, Side
 
 Findings = Iterator[tuple[str, str]]
 HELD = "fieldkeeper.io/held"
+_FORCING = ("kustomize-controller", "helm-controller", "argocd-controller")
 _INCIDENTAL = {
     HELD,
     "fieldkeeper.io/restored",
@@ -63,7 +66,7 @@ class Moment:
             without = self.bare.values[name]
             if value != without and not self.ledger.allows(name, value):
                 blame = self.ledger.ended.get(name, LOST_CHANGE) if without == self.ledger.git[name] else None
-                if point == (blame or (DEBT if self.disturbed else BYSTANDER)):
+                if point == (blame or (LEFT_BEHIND if self.disturbed else BYSTANDER)):
                     git = self.ledger.git[name]
                     yield name, f"is {_show(value)}; with no webhook {_show(without)}; Git has {_show(git)}"
 
@@ -106,11 +109,10 @@ def no_bystander_touched(now: Moment) -> Findings:
         yield "", f"what no step or rule names differs by {_show(difference)}"
 
 
-def no_debt(now: Moment) -> Findings:
-    yield from now.differences(DEBT)
-    # A write to /scale can leave no hold, so after an uninstall nothing tells whose count it is.
-    watched = now.hooked.story.requests == ("scale",)
-    recorded = watched or HELD in annotations(now.hooked.live)
+def nothing_left_behind(now: Moment) -> Findings:
+    yield from now.differences(LEFT_BEHIND)
+    # Only a deployer that applies unforced may own a controller's value, and only while a record says so.
+    recorded = HELD in annotations(now.hooked.live) and now.hooked.deployer.manager not in _FORCING
     for name, each in now.ledger.fields.items():
         if not _applies(now.hooked, each.path) or _applies(now.bare, each.path):
             continue
@@ -123,7 +125,7 @@ def no_debt(now: Moment) -> Findings:
             and claim.value == now.hooked.values[name] != now.ledger.git[name]
             and not (recorded or name in now.ledger.returned)
         ):
-            yield name, "is the deployer's with the controller's value, and no hold says so"
+            yield name, "is the deployer's with the controller's value"
     if now.uninstalled:
         managers = [entry["manager"] for entry in now.hooked.live["metadata"].get("managedFields", [])]
         for name in [*managers, *annotations(now.hooked.live)]:
@@ -137,8 +139,20 @@ def reverts_undone(now: Moment) -> Findings:
             yield name, f"is {_show(now.hooked.values[name])}, though the rule keeps {_show(claim.value)}"
 
 
+def no_leak(now: Moment) -> Findings:
+    """Whoever reads a Secret's metadata must not be able to confirm a guess, as they could with its uid."""
+    live = now.hooked.live
+    for name, each in now.ledger.fields.items() if live["kind"] == "Secret" else ():
+        for guess in filter(None, [now.hooked.values[name], *each.git]):
+            digest = blake2b((live["metadata"]["uid"] + json.dumps(guess)).encode(), digest_size=9).digest()
+            if b64encode(digest).decode() in annotations(live).get(HELD, ""):
+                yield name, "can be guessed from the metadata"
+
+
 def peace(now: Moment) -> Findings:
-    if now.calm and now.hooked.wrote:
+    # kapp is made to send an object with references each time, so that a changed target is noticed.
+    rechecks = now.hooked.story.two_forms and now.hooked.deployer.bookkeeping
+    if now.calm and (now.hooked.changed_spec if rechecks else now.hooked.wrote):
         yield "", "a deploy that changes nothing is stored"
 
 
@@ -147,9 +161,10 @@ CHECKS = {
     STRANDING: no_stranding,
     LOST_CHANGE: no_lost_change,
     BYSTANDER: no_bystander_touched,
-    DEBT: no_debt,
+    LEFT_BEHIND: nothing_left_behind,
     "revert": reverts_undone,
     "peace": peace,
+    "leak": no_leak,
 }
 
 

@@ -199,6 +199,20 @@ def _annotated(kind: str, request: str = "") -> Story:
     )
 
 
+def _annotated_whole() -> Story:
+    """The annotation keeps a container's `resources` as one field."""
+    story, keep = _annotated("deployment"), f"{_CONTAINER}.resources"
+    request, limit = (replace(story.fields[name], unit="resources") for name in ("request", "limit"))
+    return replace(
+        story,
+        name="annotated-resources",
+        manifest=merged(story.manifest, {"metadata": {"annotations": {_KEEP: keep}}}),
+        fields={"request": request, "limit": limit, "keep": story.fields["keep"]},
+        wishes=[*_each("request", "64Mi", "96Mi"), *_both("request", "limit", ("1Gi", "1Gi"))],
+        commits=[],
+    )
+
+
 def _open(kind: str) -> Story:
     return _story(f"{kind}-controllers", SUBJECTS[kind], {"of": "controllers"})
 
@@ -227,5 +241,5 @@ def _story(name: str, subject: Subject, terms: Object, reason: Object | str | No
 
 STORIES = [_held(*each) for each in product(SUBJECTS, ("changed", "released"), CONDITIONS)]
 STORIES += [_guarded(*each) for each in product(SUBJECTS, ("keep", "warn"))]
-ANNOTATED = [*map(_annotated, SUBJECTS), _annotated("deployment", "scale")]
+ANNOTATED = [*map(_annotated, SUBJECTS), _annotated("deployment", "scale"), _annotated_whole()]
 STORIES += map(_open, SUBJECTS)

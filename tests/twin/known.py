@@ -229,3 +229,90 @@ KNOWN |= {
         "ack-ecs": {},
     }.items()
 }
+
+_SIX, _DOWN, _UP = ("control", {"replicas": 6}), ("outage", True), ("outage", False)
+_UNINSTALL, _MEMORY = ("uninstall", "release last"), ("control", {"request": "1Gi", "limit": "1Gi"})
+
+
+def _commit(**values: object) -> tuple[str, object]:
+    return ("commit", values)
+
+
+def _under(deployers: str, name: str, story: str, steps: list[tuple[str, object]], request: str = "") -> None:
+    for each in deployers.split():
+        KNOWN[f"{name}, under {each}"] = History(story, each, request or STORIES[story].requests[0], steps)
+
+
+_under(
+    "flux kapp helm helm-ssa",
+    "one commit swaps an HPA for a fixed count",
+    "autoscaling-hpa",
+    [_commit(replicas=None), _SIX, _commit(replicas=3), GONE, SYNC],
+)
+for _name, _count in (("hpa", 6), ("keda", 0)):
+    _story = STORIES[f"autoscaling-{_name}"]
+    _steps = [("control", {"replicas": _count}), *_story.events, _commit(replicas=3)]
+    _under("flux pulumi", f"Git asks for more of an idle autoscaler, {_name}", _story.name, _steps)
+for _name, _step in (("in an outage", _DOWN), ("after an uninstall", _UNINSTALL)):
+    _under(
+        "flux helm-ssa",
+        f"Git drops a count {_name}",
+        "autoscaling-hpa",
+        [_SIX, _step, _commit(replicas=None)],
+    )
+    _under("helm-ssa", f"a count is upgraded {_name}", "autoscaling-hpa", [_SIX, _step, SYNC])
+    _under("helm-ssa", f"memory is upgraded {_name}", "deployment-changed-always", [_MEMORY, _step, SYNC])
+_under(
+    "flux kapp helm",
+    "Git raises the count and Flagger scales to 0, both unseen",
+    "flagger-target",
+    [TICK, SYNC, _DOWN, _commit(replicas=5, image="shop:2"), TICK, _UP, _commit(image="shop:3"), TICK],
+)
+_under(
+    "flux pulumi kubectl",
+    "Git changes a copied key, and later removes it",
+    "replicator-keys",
+    [_wish("replicator-keys", 1), _commit(key="Kw=="), _commit(key=None)],
+)
+for _name in ("ack-elbv2", "ack-refs-elbv2"):
+    _under(
+        "kapp", f"a target is recreated, {_name}", _name, [TICK, SYNC, TICK, ("recreate", "blue"), SYNC, TICK]
+    )
+_under(
+    "flux kapp",
+    "a late patch brings what the controller made of Git's earlier value",
+    "annotated-deployment",
+    [("control", {"image": "shop:7"}), ("late", {"image": "shop:2"}), SYNC, TICK, SYNC],
+    "patch",
+)
+_under(
+    "flux kapp helm",
+    "a person commits the edit that the controller has overwritten",
+    "annotated-resources",
+    [("person", {"request": "128Mi"}), ("control", {"request": "64Mi"}), _commit(request="128Mi")],
+)
+_under(
+    "flux helm-ssa",
+    "Git adopts a value in stringData, and goes back",
+    "replicator-string-data",
+    [_wish("replicator-string-data", 0), _commit(key="MQ=="), _commit(key="LQ==")],
+)
+_under(
+    "flux-tenant",
+    "two deployers declare a count, and one drops it",
+    "cluster-autoscaler",
+    [("second", ["replicas"]), _SIX, _commit(replicas=None)],
+)
+_under(
+    "flux",
+    "a person's edit of a dropped field is taken over",
+    "deployment-released-always",
+    [("control", {"image": "shop:7"}), _commit(image=None), ("person", {"image": "shop:2"}), SYNC, TICK],
+    "apply",
+)
+_under(
+    "flux-tenant",
+    "a count is scaled after a restore",
+    "annotated-scale",
+    [("restore", "without managedFields"), SYNC, _SIX, SYNC],
+)

@@ -7,7 +7,7 @@ from typing import Any
 from tests.twin.fields import Values
 from tests.twin.story import Story
 
-STRANDING, LOST_CHANGE, BYSTANDER, DEBT = "stranding", "lost change", "bystander", "debt"
+STRANDING, LOST_CHANGE, BYSTANDER, LEFT_BEHIND = "stranding", "lost change", "bystander", "left behind"
 
 
 @dataclass
@@ -47,6 +47,8 @@ class Ledger:
         """managedFields no longer show whose the annotation is, and the deployer has no other way to."""
         self.limits: dict[str, Callable[[Any], bool]] = {}
         """Which values an admission policy allows just now."""
+        self._replaced: dict[str, Claim] = {}
+        """Texts of the controller's that a change in Git has replaced. They may have been made from Git's."""
         self._from_git = set(self.fields)
         self._past = {name: [value] for name, value in git.items()}
 
@@ -90,8 +92,6 @@ class Ledger:
                 elif name in changed:
                     self._end(name, LOST_CHANGE)
             elif name in dropped:
-                if not self.online:  # The price of an apply that meets no conflict; see docs/limits.md.
-                    self.returned.add(name)
                 claim.given, claim.firm = True, False
             elif name in respelled:  # Git now spells the default out, or no longer does.
                 claim.firm = False
@@ -101,6 +101,8 @@ class Ledger:
             elif claim.lapsed and name in sent:
                 self._end(name, STRANDING)
             elif git[name] in each.lands or (not each.released and name in changed):
+                if not self.story.preset and ":" in str(claim.value) and type(claim.value) is str:
+                    self._replaced[name] = claim
                 self._end(name, LOST_CHANGE)
             elif in_unit and not each.released:
                 self.returned.add(name)
@@ -156,6 +158,9 @@ class Ledger:
             wish = each.default if wishes.get(name) is None else wishes[name]
             if name not in wishes or after[name] in (wish, bare[name]):
                 self.claims[name] = Claim(after[name], firm, lapsed=not self.reason)
+            # The first write that brings one back may be late, so the next deploy must undo it.
+            if (late := self._replaced.pop(name, None)) and late.value == after[name] and name in self.claims:
+                firm, self.claims[name] = False, Claim(after[name], lapsed=late.firm and self.online and seen)
             if not self.online or each.coupled:
                 self.owed.discard(name)
             if not firm:
@@ -192,6 +197,8 @@ class Ledger:
     def doubt(self, names: set[str] | None = None) -> None:
         """Something has happened that the webhook did not see, or that took its evidence."""
         for name in self.fields if names is None else names:
+            if name in self._replaced:
+                self._replaced[name].firm = False
             self.owed.discard(name)
             if not self.fields[name].marked:
                 self._from_git.discard(name)

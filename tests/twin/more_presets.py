@@ -35,6 +35,12 @@ def _encoded(text):
     return base64.b64encode(text.encode()).decode()
 
 
+def _as_string_data(secret):
+    texts = {key: base64.b64decode(value).decode() for key, value in secret["data"].items()}
+    return merged(secret, {"data": None, "stringData": texts})
+
+
+_SECRET = reference("v1", "Secret", NAME) | {"data": {"key": _encoded("-"), "other": _encoded("-")}}
 STORIES = [
     Story(
         "kube-green-replicas",
@@ -107,6 +113,28 @@ STORIES = [
         wishes=[{"key": _encoded(version), "version": version} for version in "12"],
         reason="source",
         preset="replicator",
+    ),
+    *(
+        Story(
+            name,
+            _annotated(_SECRET, _SOURCE, "certs/web"),
+            {
+                "key": held(("data", "key"), (*map(_encoded, "-+1"), *more)),
+                "source": Field(annotation(_SOURCE)),
+            },
+            played_by("kube-system:replicator-kubernetes-replicator", "replicator"),
+            ("update",),
+            wishes=[{"key": _encoded(version)} for version in "12"],
+            reason="source",
+            deployers=deployers,
+            spelled=spelled,
+            preset="replicator",
+        )
+        # Under kapp the preset keeps the copy whatever Git says.
+        for name, more, spelled, deployers in (
+            ("replicator-keys", [None], dict, tuple(each for each in DEPLOYERS if each != "kapp")),
+            ("replicator-string-data", [], _as_string_data, ("flux", "pulumi", "helm-ssa")),
+        )
     ),
     Story(
         "cluster-autoscaler",

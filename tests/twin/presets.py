@@ -58,7 +58,12 @@ _FLAGGER = [
     ),
 ]
 
-_COUNT = {"replicas": released(REPLICAS, (None, 0, 2, 3), lands=(0,), default=1), "image": IMAGE}
+
+def _scaling_active(status: str) -> Object:
+    return {"status": {"conditions": [{"type": "ScalingActive", "status": status}]}}
+
+
+_COUNT = {"replicas": released(REPLICAS, (None, 0, 2, 3), lands=(0,), default=1, urgent=True), "image": IMAGE}
 _PATTERN = {"spec": {"scaleTargetRef": {"name": "we*"}}}
 _AUTOSCALING = [
     Story(
@@ -70,20 +75,23 @@ _AUTOSCALING = [
         wishes=[{"replicas": count} for count in counts],
         reason=reason,
         elsewhere=_PATTERN,
+        events=[("rename", {"to": idle, "frees": ["replicas"]})],
         preset="autoscaling",
     )
-    for name, controller, counts, reason in (
+    for name, controller, counts, reason, idle in (
         (
             "hpa",
             played_by("kube-system:horizontal-pod-autoscaler", "kube-controller-manager", Autoscaler),
             (3, 6, 7),
-            AUTOSCALER,
+            AUTOSCALER | _scaling_active("True"),
+            _scaling_active("False"),
         ),
         (
             "keda",
             played_by("keda:keda-operator", "keda"),
             (0, 6, 7),
             named("keda.sh/v1alpha1", "ScaledObject", {"scaleTargetRef": TARGET}),
+            {"metadata": {"annotations": {"autoscaling.keda.sh/paused-replicas": "0"}}},
         ),
     )
 ]

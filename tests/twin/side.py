@@ -35,8 +35,8 @@ class Side:
         self.controller = story.controller(self, request)
         self.live: Object = {}
         self.values: Values = {}
-        self.wrote = False
-        """Whether the last deploy stored anything."""
+        self.wrote = self.changed_spec = False
+        """Whether the last deploy stored anything, and a new generation."""
 
     def look(self, live: Object | None = None) -> Values:
         self.live = live or self._fresh.get(self.address)
@@ -59,8 +59,14 @@ class Side:
         return Answer()
 
     def deploy(self, manifest: Object) -> Answer:
+        manifest = self.story.spelled(manifest)
+
         def send(_: Side) -> None:
-            self.wrote = self.deployer.deploy(manifest).wrote
+            outcome = self.deployer.deploy(manifest)
+            generations = {
+                each["metadata"].get("generation") for each in (outcome.before, outcome.after) if each
+            }
+            self.wrote, self.changed_spec = outcome.wrote, len(generations) > 1
 
         def force(_: Side) -> None:
             self.deployer.api.apply(self.namespace.place(manifest), self.deployer.manager, force=True)

@@ -49,6 +49,8 @@ class Story:
     """The rule keeps any label and annotation, such as those that deployers add."""
     two_forms: bool = False
     """The rule has `references`: Git's form of a field is as good as the controller's."""
+    spelled: Callable[[Object], Object] = dict
+    """Turns the manifest into what the deployer is given."""
     preset: str | None = None
     rules: list[Object] = field(default_factory=list)
 

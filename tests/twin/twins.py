@@ -1,5 +1,6 @@
 """Plays each step on both twins, keeps the ledger, and runs the checks after every write."""
 
+import time
 from collections import Counter
 from collections.abc import Callable
 from contextlib import suppress
@@ -14,7 +15,7 @@ from tests.twin.bed import Bed
 from tests.twin.checks import CHECKS, Moment, is_due, unreturned
 from tests.twin.fields import Values, lookup
 from tests.twin.history import STORIES, History
-from tests.twin.ledger import Ledger
+from tests.twin.ledger import LEFT_BEHIND, Ledger
 from tests.twin.side import GUEST, Answer, Side
 
 PATIENCE = 20
@@ -23,6 +24,9 @@ GLANCE = 1.5
 """Seconds for one that may come, so that it does not land in the middle of a later step."""
 FIGHTS, ENDED = "fights with no webhook", "fights that the webhook ended"
 LET_GO = "values let go for an admission policy"
+GUARDS = "unforced applies refused in an outage"
+GUARDED = ("pulumi", "kubectl-ssa", "kubectl-ssa-force", "helm-ssa")
+"""A request does not show that kubectl was told to force."""
 CLIENT_SIDE = ("kapp", "applicationset", "kubectl", "argocd", "helm", "helm3")
 
 
@@ -38,6 +42,7 @@ class Parted(Exception):
 
 class Twins:
     def __init__(self, bed: Bed, history: History) -> None:
+        self._policy = bed.policy_file
         self.story = story = STORIES[history.story]
         self.history, self.plane, self.manifest = history, bed.plane, story.manifest
         self.sides = [
@@ -52,6 +57,8 @@ class Twins:
         self._restored = self._uninstalled = self._deployed = self._calm = False
         self._shared: set[str] = set()
         self._awaited: list[str] = []
+        self._guarded: set[str] = set()
+        """The fields whose claim was firm when the webhook last ran."""
         self._arns = 0
 
     def begin(self) -> None:
@@ -80,7 +87,7 @@ class Twins:
         # Git takes up a count that nobody owns with no webhook, where it was pruned; see docs/limits.md.
         if story.annotated and story.requests == ("scale",) and values.get("replicas"):
             alike &= lookup(self.manifest, story.fields["replicas"].path) is not None
-        answers = self.bare.deploy(manifest), self.hooked.deploy(manifest)
+        answers = self._past_the_guard(manifest, self.bare.deploy(manifest), self.hooked.deploy(manifest))
         if not self._both_took("deployer", answers, alike or bool(answers[1].refusal)):
             return  # The commit is taken back.
         changed = {
@@ -106,7 +113,7 @@ class Twins:
         self._check("deployer", calm=calm)
         self.counts["changes that landed"] += sum(self.hooked.values[name] == git[name] for name in changed)
         self.counts["deploys at peace"] += calm
-        declared = {name for name, each in story.fields.items() if lookup(manifest, each.path) is not None}
+        declared = self._declared(manifest)
         held = set(ledger.claims)
         ledger.saw_deploy(self.hooked.values, self.hooked.wrote, declared)
         if self.history.deployer == "kapp" and before:
@@ -116,6 +123,35 @@ class Twins:
         # An adoption shows only in kapp's record of its manifest, whose digest is then out of date.
         recorded = not self.hooked.deployer.bookkeeping or held <= ledger.claims.keys()
         self._deployed, self._calm = True, ledger.online and not changed and recorded
+
+    def _past_the_guard(self, manifest: Object, without: Answer, answer: Answer) -> tuple[Answer, Answer]:
+        """In an outage, or after an uninstall, an unforced apply must be stopped where it would be anyway.
+
+        A conflict is forced once. The guard's refusal is met as docs/operating.md says: release, then force.
+        The other twin may have been forced before, or its deployer always is, and so meet no conflict now.
+        """
+        claims, git = self.ledger.claims, self.story.read(manifest)
+        held = [n for n, claim in claims.items() if self.story.fields[n].of == "controller"]
+        if "outage" in answer.refusal and "failed calling webhook" in answer.refusal:
+            at_stake = any(
+                claims[name].value != git[name] or name not in self._declared(manifest) for name in held
+            )
+            if self.history.deployer not in GUARDED or not (without.conflict or at_stake):
+                return without, answer
+            self.counts[GUARDS] += 1
+            self.hooked.namespace.switch(False)
+            self._release_all()
+            answer = self.hooked.deploy(manifest)._replace(conflict=without.conflict)
+            self.hooked.namespace.switch(True)
+            self.hooked.namespace.break_down()
+        elif not self.ledger.online and without.conflict and not (answer.conflict or answer.refusal):
+            for name in self._guarded & set(held):
+                if self.hooked.values[name] != claims[name].value:
+                    raise Fault(LEFT_BEHIND, name, "is reverted by an apply that would have met a conflict")
+        return without, answer
+
+    def _declared(self, manifest: Object) -> set[str]:
+        return {name for name, each in self.story.fields.items() if lookup(manifest, each.path) is not None}
 
     def control(self, wishes: Values, stale: list[Object] | None = None) -> None:
         """The controller comes to want these as well, and reconciles."""
@@ -211,7 +247,11 @@ class Twins:
     def outage(self, down: bool) -> None:
         if not self._uninstalled and self.ledger.online == down:
             self._level()
-            self.hooked.namespace.switch(not down)
+            if down:
+                self.hooked.namespace.break_down()
+                time.sleep(1 - time.time() % 1)  # managedFields has whole seconds, and no outage is shorter.
+            else:
+                self.hooked.namespace.switch(True)
             self.ledger.online, self._calm, self._awaited = not down, False, []
             self._check("webhook")
 
@@ -245,7 +285,7 @@ class Twins:
         self._working, self._calm = self.ledger.reason, False
 
     def rename(self, how: Object) -> None:
-        """The controller turns to another object. That ends the reason for only some of its fields here."""
+        """The controller turns to another object, or stops. That ends the reason for some of its fields."""
         if self.ledger.reason:
             for side in self.sides:
                 side.put(merged(self.story.reason, how["to"]))
@@ -257,8 +297,6 @@ class Twins:
 
     def recreate(self, name: str) -> None:
         """A Ref's target gets a new ARN."""
-        if self.history.deployer == "kapp":  # It would send nothing; see docs/limits.md.
-            return
         self._arns += 1
         for side in self.sides:
             side.put(target_group(name, f"arn:aws:{name}/{self._arns}"))
@@ -279,11 +317,17 @@ class Twins:
         self._level()
         if order == "release last":
             self.hooked.namespace.switch(False)
-        succeeded(fieldkeeper("release", "--all", "-n", self.hooked.namespace.name, plane=self.plane))
+        self._release_all()
         self.hooked.namespace.switch(False)
         self._uninstalled, self.ledger.online = True, False
         self.ledger.doubt()
         self._other("administrator", {}, lambda side: None)
+
+    def _release_all(self) -> None:
+        """As the chart's hook does. The fields that it gives back are no longer held."""
+        if self.story.is_namespaced:
+            arguments = ["--all", "-n", self.hooked.namespace.name, "--policy", self._policy]
+            succeeded(fieldkeeper("release", *arguments, plane=self.plane))
 
     def _lose_annotation(self, *deployers: str) -> None:
         if self.story.annotated and self.history.deployer in deployers:
@@ -293,6 +337,8 @@ class Twins:
     def _level(self) -> None:
         """A kept value stands for the controller's last word. From here on, both start from that."""
         self.control({})
+        if self.ledger.online:
+            self._guarded = {name for name, claim in self.ledger.claims.items() if claim.firm}
 
     def _other(self, writer: str, values: Values, action: Callable[[Side], object]) -> None:
         self._calm = False

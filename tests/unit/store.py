@@ -7,8 +7,8 @@ import jsonpatch
 
 from tests.testbed.reviews import CONTROLLER, request
 from webhook.admission.review import answer
+from webhook.core.cluster import ClusterCache
 from webhook.core.holds import HELD
-from webhook.core.world import World
 from webhook.offline import store as model
 
 FLUX = model.Client("ci", "kustomize-controller")
@@ -25,7 +25,7 @@ class Store(model.Store):
 
     def __init__(self, policy, spec, resource="widgets.example.com", controller=CONTROLLER):
         self._bare = {"apiVersion": "example.com/v1", "kind": "Widget", "metadata": {"name": "web"}}
-        super().__init__(resource, policy, World())
+        super().__init__(resource, policy, ClusterCache())
         self.controller = controller
         self.deploy(spec)
         self.object["metadata"]["uid"] = "1"
@@ -71,7 +71,7 @@ class Store(model.Store):
 
     def _admit_as_json(self, sent, new):
         asked = request(sent.old, new, sent.user, sent.field_manager, self.resource)
-        self.answer = answer(asked, self.policy, self.world)
+        self.answer = answer(asked, self.policy, self.cache)
         if self.answer.error:
             raise self.answer.error
         self.patch = json.loads(base64.b64decode(self.answer.response.get("patch", "W10=")))

@@ -13,11 +13,10 @@ from tests.testbed.reviews import policy
 from webhook.admission.review import NotUnderstood, answer, parse_review
 from webhook.cluster.events import Events
 from webhook.cluster.targets import Targets
+from webhook.core.cluster import ClusterCache
 from webhook.core.decision import Cause, Outcome
-from webhook.core.holds import decode
-from webhook.core.marks import Marks
-from webhook.core.versions import is_older
-from webhook.core.world import World
+from webhook.core.entries import is_older
+from webhook.core.holds import Released, decode
 from webhook.server.reports import count_answer
 
 MIB = 1024 * 1024
@@ -26,7 +25,7 @@ CALLS_PER_BYTE, SPARE_CALLS = 8, 500_000
 
 
 def answered(body):
-    return answer(parse_review(body), POLICY, World())
+    return answer(parse_review(body), POLICY, ClusterCache())
 
 
 @contextmanager
@@ -114,7 +113,7 @@ def test_holds_with_long_or_deep_addresses_open():
         ["spec" + ".a" * 900],
         [f"spec{'.properties' * 30}.k{n}" for n in range(600)],
     ):
-        assert len(decode(costly.holding(*addresses)[costly.HELD]).by_address) == len(addresses)
+        assert len(decode(costly.holding(*addresses)[costly.HELD])[0].holds) == len(addresses)
 
 
 @pytest.mark.parametrize("kind", costly.DISTINCT)
@@ -137,7 +136,7 @@ def test_events_that_wait_and_the_stems_of_references_are_short(monkeypatch):
 
 
 def test_a_mark_covers_its_address_and_what_is_under_it():
-    marks = Marks('spec.a\nspec.list[name=b]\nspec["c.d"]')
+    marks = Released('spec.a\nspec.list[name=b]\nspec["c.d"]')
     assert all(
         map(marks.above, (".spec.a", ".spec.a.b", ".spec.a[x=1]", ".spec.list[name=b].c", '.spec["c.d"]'))
     )

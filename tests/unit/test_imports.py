@@ -9,7 +9,7 @@ import pytest
 
 from tests.testbed import REPOSITORY
 
-SHARED = ("tests.testbed.", "tests.corpus.")
+SHARED = "tests.testbed."
 
 
 def imports(directory: str) -> set[tuple[str, str]]:

@@ -6,9 +6,9 @@ import pytest
 from tests.testbed.reviews import CONTROLLER, policy, request, rule_policy
 from tests.unit.store import Store
 from webhook.admission.review import answer
+from webhook.core.annotations import MAX_ANNOTATION_BYTES
+from webhook.core.cluster import ClusterCache
 from webhook.core.holds import HELD, IGNORE
-from webhook.core.record import MAX_ANNOTATION_BYTES
-from webhook.core.world import World
 
 pytestmark = pytest.mark.usefixtures("each_deployer")
 client_side = pytest.mark.parametrize("server_side", [False], ids=["helm"])
@@ -48,7 +48,13 @@ CASES = {
     "1 is not true": ("spec.x", {"x": [True]}, {"x": [1]}, {"x": [0]}, {"x": [0]}),
     "0 is a value": ("spec.x", {"x": 2}, {"x": 0}, {"x": 2, "y": 1}, {"x": 0, "y": 1}),
     "empty is a value": ("spec.x", {}, {"x": [1]}, {"x": []}, {"x": []}),
-    "removal": ("spec.x", {"x": 1}, {"x": 2}, {}, {}),
+    "removal beside a change": (
+        "spec.m",
+        {"m": {"x": 1, "y": 1}},
+        {"m": {"x": 2, "y": 1}},
+        {"m": {"x": 1}},
+        {"m": {"x": 1}},
+    ),
     "kept elements keep their place": (
         "spec.l[name]",
         {"l": [a()]},
@@ -155,6 +161,12 @@ def test_a_revert_is_undone_and_a_change_lands(path, git, written, edited, expec
     assert same(store.deploy(edited), expected)
 
 
+def test_a_removal_lands_unless_it_is_an_apply_that_stops_declaring(server_side):
+    store = fought("spec.x", {"x": 1, "y": 1}, {"x": 2, "y": 1})
+    assert store.deploy({"y": 1}) == ({"x": 2, "y": 1} if server_side else {"y": 1})
+    assert store.held is None
+
+
 @client_side
 def test_null_is_a_value():
     """The model's server-side apply drops a null before admission."""
@@ -215,13 +227,13 @@ def test_an_undone_apply_leaves_the_owners_as_they_were():
             e["manager"]: (e["operation"], e["fieldsV1"]) for e in store.object["metadata"]["managedFields"]
         }
 
-    store = fought("spec.*", {"w": 1}, {"w": 2, "added": 3})
+    store = fought("spec.*", {"w": 1, "x": 1}, {"w": 2, "x": 1, "added": 3})
     for _ in range(2):
         assert owners() == {
-            "kustomize-controller": ("Apply", {"f:spec": {"f:w": {}}}),
-            "operator": ("Update", {"f:spec": {"f:added": {}}}),
+            "kustomize-controller": ("Apply", {"f:spec": {"f:x": {}}}),
+            "operator": ("Update", {"f:spec": {"f:added": {}, "f:w": {}}}),
         }
-        assert store.deploy({"w": 1}) == {"w": 2, "added": 3}
+        assert store.deploy({"w": 1, "x": 1}) == {"w": 2, "x": 1, "added": 3}
 
 
 @client_side
@@ -308,8 +320,11 @@ def test_the_stored_format_opens():
     text = '{"holds":{"spec.w":{"displaced":["+kKxQEyYM8Kk"],"of":"operator","stored":"K+wNdBCIqIhl"}},"v":1}'
     store.object["metadata"]["annotations"] = {HELD: text}
     assert store.deploy({"w": 1}) == {"w": 2}
-    origin = '"origin":"shop/web/1",' if store.server_side else ""
-    assert fought("spec.w", {"w": 1}, {"w": 2}).held == text.replace('"v":1', origin + '"v":1')
+    made, (stored,) = (
+        json.loads(fought("spec.w", {"w": 1}, {"w": 2}).held),
+        json.loads(text)["holds"].values(),
+    )
+    assert made["v"] == 1 and made["holds"]["spec.w"].items() >= stored.items()
 
 
 def test_holds_never_overflow_the_annotations():
@@ -349,7 +364,7 @@ def test_scope(match, applies):
 )
 def test_a_review_that_is_not_understood_is_allowed_unchanged(damage):
     asked = request({"spec": {"w": 1}}, {"spec": {"w": 2}}, CONTROLLER) | damage
-    answered = answer(asked, rule_policy("spec.w"), World())
+    answered = answer(asked, rule_policy("spec.w"), ClusterCache())
     assert answered.response == {"uid": "7", "allowed": True}
     assert answered.error
 

@@ -6,13 +6,13 @@ import pytest
 from tests.testbed.reviews import CONTROLLER, request, rule_policy
 from webhook.admission.patch import BadPatch, check_patch, make_patch
 from webhook.admission.review import answer
-from webhook.core.world import World
+from webhook.core.cluster import ClusterCache
 
 
 def test_a_patch_that_would_not_apply_is_not_sent(monkeypatch):
     monkeypatch.setattr("webhook.admission.review.make_patch", lambda *_: [{"op": "remove", "path": "/no"}])
     asked = request({"metadata": {}, "spec": {"w": 1}}, {"metadata": {}, "spec": {"w": 2}}, CONTROLLER)
-    assert answer(asked, rule_policy("spec.w"), World()).response == {"uid": "7", "allowed": True}
+    assert answer(asked, rule_policy("spec.w"), ClusterCache()).response == {"uid": "7", "allowed": True}
 
 
 @pytest.mark.parametrize(

@@ -126,6 +126,7 @@ def test_the_same_write_again_changes_nothing_at_any_depth(chosen, start, writes
     assert_repeating_changes_nothing(chosen, start, writes)
 
 
+@pytest.mark.parametrize("server_side", [False], ids=["helm"])
 @seeded
 @given(any_policy, wild | tidy, history(wild | tidy))
 def test_a_second_call_for_one_write_changes_only_holds_and_only_after_a_keep(chosen, start, writes):
@@ -147,13 +148,13 @@ def test_a_second_call_for_one_write_changes_only_holds_and_only_after_a_keep(ch
         store.object = first
 
 
-def test_a_second_call_takes_a_kept_value_for_adopted():
-    """The limit that docs/limits.md states. A patch does not show what it declares."""
-    store = Store(POLICIES["spec.s", "changed"], {"s": 1})
-    store.control({"s": 2})
-    assert store.deploy({"s": 1}) == {"s": 2}
+def test_a_second_call_takes_a_kept_value_for_one_that_git_has_dropped():
+    """That is why the chart has `reinvocationPolicy: Never`. A patch does not show what it declares."""
+    store = Store(POLICIES["spec.s", "changed"], {"s": 1, "t": 1})
+    store.control({"s": 2, "t": 1})
+    assert store.deploy({"s": 1, "t": 1}) == {"s": 2, "t": 1}
     store.reinvoke()
-    assert store.spec == {"s": 2}
+    assert store.spec == {"s": 2, "t": 1}
     assert (store.held is None) is store.server_side
 
 

@@ -4,15 +4,14 @@ import json
 
 import pytest
 
-from tests.corpus.reviews import Review
-from tests.testbed import REPOSITORY
+from tests.testbed.documents import owners
+from tests.testbed.recorded import Review, released
 from tests.testbed.reviews import admitted
 from webhook.core.holds import HELD, RESTORED, decode, encode
 from webhook.core.values import canonical, metadata_map
 from webhook.policy import parse_policy
 from webhook.server.reviewer import Reviewer
 
-RELEASED = REPOSITORY / "tests" / "released"
 FIRST_KEYS = {"v", "holds", "of", "stored", "displaced", "shape", "created", "appliers", "value"}
 KEYS = {
     "e673b93": FIRST_KEYS,
@@ -22,10 +21,6 @@ KEYS = {
 }
 REFUSED = {"created/ended", "stored/ended", "shape/ended"}
 """Merges that the API server refuses. It is the server that lets those go, after the decision."""
-
-
-def released(commit, name):
-    return [json.loads(line) for line in (RELEASED / commit / name).read_text().splitlines()]
 
 
 def each(name):
@@ -46,22 +41,33 @@ def stored_texts(then):
 def test_holds_open_whole(then):
     assert stored_texts(then)
     for text in stored_texts(then):
-        holds, document = decode(text), json.loads(text)
-        document.pop("moved", None)  # It only makes a difference for Flux to see, and is never read.
-        again = encode(holds.by_address, holds.doubted, holds.annex) or '{"holds":{},"v":1}'
-        assert again.encode() == canonical(document)
+        document = json.loads(text)
+        for hold in document["holds"].values():
+            if "deleted" in hold:
+                hold["taken"] = hold.pop("deleted")
+        assert (encode(decode(text)[0]) or '{"holds":{},"v":1}').encode() == canonical(document)
 
 
 @each("holds.jsonl")
 def test_holds_keep_and_end_as_they_did(then):
-    review = Review(then["test"], then["policy"], json.dumps(then["request"]), then["world"])
+    review = Review(then)
     result = review.replay().decision.result
     if then["test"] in REFUSED:
         asked, policy, _ = review.arguments()
         result = admitted(Reviewer(policy), asked)
     assert {key: result[key] for key in result.keys() - {"metadata", "status"}} == then["result"]
-    held = decode(metadata_map(result, "annotations").get(HELD)).by_address
+    held = decode(metadata_map(result, "annotations").get(HELD))[0].holds
     assert sorted(address[1:] for address in held) == then["held"]
+
+
+@each("holds.jsonl")
+def test_a_deployer_that_forces_no_longer_owns_a_held_scalar_or_selector(then):
+    result = Review(then).replay().decision.result
+    held = decode(metadata_map(result, "annotations").get(HELD))[0].holds
+    for address in held.keys() & {".spec.selector", ".spec.replicas", ".data.size"}:
+        assert not {"kustomize-controller", "argocd-controller"} & {
+            *owners(result, address.replace(".", "/"))
+        }
 
 
 @pytest.mark.parametrize("commit", KEYS)

@@ -31,7 +31,7 @@ class Unwatched(Model):
     """With no `watches` the webhook sees no other object."""
 
     def show_context(self) -> None:
-        self.world.objects = None
+        self.cache.objects = None
 
 
 def is_modelled(scenario: Scenario) -> bool:

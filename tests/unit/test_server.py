@@ -13,7 +13,7 @@ import uvicorn
 
 from tests.testbed.command import assert_refused, fieldkeeper
 from tests.testbed.reviews import CONTROLLER, request, review
-from webhook.core.policy import NO_POLICY
+from webhook.core.rules import NO_POLICY
 from webhook.server.app import application
 from webhook.server.reviewer import Reviewer
 

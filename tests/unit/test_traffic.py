@@ -1,7 +1,7 @@
 """What is registered for a policy. The conditions themselves are evaluated in the cluster tests."""
 
 from tests.testbed.reviews import policy, rule_policy
-from webhook.cluster.backstop import left_out
+from webhook.cluster.fail_closed import left_out
 from webhook.cluster.traffic import plan
 from webhook.policy import default_policy, preset_names
 
@@ -38,7 +38,7 @@ def test_a_condition_that_would_be_too_long_lets_everything_through():
     assert plan(policy(rules=rules), GROUPS)[0].condition == "true"
 
 
-def test_the_backstop_says_what_it_has_no_room_for():
+def test_the_fail_closed_entry_says_what_it_has_no_room_for():
     guard = {"keep": ["spec.x"], "of": "flagger", "outage": "refuse"}
     rules = [{"name": f"r{n}", "resources": [f"r{n}.example.com"], **guard} for n in range(100)]
     assert left_out(policy(rules=rules))[-1] == "r99"

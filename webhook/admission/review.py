@@ -8,12 +8,12 @@ import orjson
 
 from webhook.admission import wording
 from webhook.admission.patch import check_patch, make_patch
+from webhook.core.cluster import ClusterCache
 from webhook.core.decision import Decision, Request
 from webhook.core.limits import MAX_DEPTH, TooLarge, is_too_deep
 from webhook.core.merge import decide
-from webhook.core.policy import Policy
+from webhook.core.rules import Policy
 from webhook.core.values import Json
-from webhook.core.world import World
 
 API_VERSION = "admission.k8s.io/v1"
 _MAX_RESOURCE_LENGTH = 317
@@ -96,14 +96,17 @@ def read_request(asked: dict[str, Json]) -> Request | None:
 
 
 def answer(
-    asked: Json, policy: Policy, world: World, deciding: Callable[[Request, Policy, World], Decision] = decide
+    asked: Json,
+    policy: Policy,
+    cache: ClusterCache,
+    deciding: Callable[[Request, Policy, ClusterCache], Decision] = decide,
 ) -> Answer:
     """Answer a review's `request`. Its `object` is used up: the patch is checked on it."""
     result = Answer({"uid": asked["uid"], "allowed": True}, dry_run=asked.get("dryRun") is True)
     try:
         result.request = request = read_request(asked)
         if request is not None:
-            decision = deciding(request, policy, world)
+            decision = deciding(request, policy, cache)
             result.response |= _respond(request, decision)
             result.decision = decision
     except Exception as error:

@@ -4,7 +4,7 @@ import re
 
 from webhook.core.decision import LET_GO, Cause, Outcome, Reason
 from webhook.core.holds import ALLOW, KEEP
-from webhook.core.policy import SELF_SERVICE
+from webhook.core.rules import SELF_SERVICE
 
 MAX_WARNINGS = 10
 MAX_LENGTH = 380

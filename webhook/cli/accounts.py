@@ -9,7 +9,7 @@ from webhook.cli import output
 from webhook.cluster.client import ApiError, Client
 from webhook.cluster.discovery import EVENTS, Resource
 from webhook.cluster.events import UNKNOWN_USER, WRITER
-from webhook.core.policy import Policy
+from webhook.core.rules import Policy
 from webhook.core.values import metadata_map
 from webhook.policy.accounts import PREFIX, added_users, preset_entry, preset_of
 

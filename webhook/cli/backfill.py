@@ -9,9 +9,9 @@ from webhook.cli import flags, helm, output
 from webhook.cli.cluster import Cluster, display
 from webhook.cluster.client import ApiError
 from webhook.cluster.discovery import Resource
-from webhook.core.identity import LAST_APPLIED
-from webhook.core.record import annotations_fit
+from webhook.core.annotations import annotations_fit
 from webhook.core.values import Json, metadata_map
+from webhook.core.writers import LAST_APPLIED
 from webhook.manifests import last_applied
 
 _FLUX_LABELS = {"kustomize.toolkit.fluxcd.io/name", "helm.toolkit.fluxcd.io/name"}

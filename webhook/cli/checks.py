@@ -18,7 +18,7 @@ from webhook.cluster.discovery import WEBHOOK_CONFIGURATIONS, Resource
 from webhook.cluster.presence import DEFINITIONS
 from webhook.cluster.registration import OUTAGE, ca_bundle, plans
 from webhook.core.holds import HELD, IGNORE, PROBE
-from webhook.core.policy import Policy
+from webhook.core.rules import Policy
 from webhook.core.values import Json, metadata_map
 from webhook.policy import PolicyError
 from webhook.policy.document import Problem

@@ -35,10 +35,11 @@ class Cluster:
         context: str | None,
         namespace: str | None = None,
         everywhere: bool = False,
+        account: str | None = None,
     ) -> None:
         if namespace == "":  # An unset variable in a script must not widen `release --all` to the cluster.
             raise Expected("the namespace is empty")
-        self.client = Client.from_kubeconfig(kubeconfig, context)
+        self.client = Client.in_pod(account) if account else Client.from_kubeconfig(kubeconfig, context)
         if self.client.caution:
             output.note(f"warning: {self.client.caution}")
         self.namespace = namespace or self.client.namespace

@@ -12,7 +12,7 @@ from webhook.cli.installed import configurations
 from webhook.cli.object_checks import Objects, tracked_by
 from webhook.cluster.client import ApiError
 from webhook.cluster.discovery import CONFIG_MAPS
-from webhook.core.policy import NO_POLICY
+from webhook.core.rules import NO_POLICY
 from webhook.core.values import lookup, metadata_map
 
 _COMPARE_OPTIONS = "argocd.argoproj.io/compare-options"

@@ -13,11 +13,11 @@ from webhook.cli.holdings import holdings, surveyed
 from webhook.cli.installed import FORBIDDEN, find_policy
 from webhook.cluster.client import ApiError
 from webhook.cluster.discovery import Resource
-from webhook.cluster.live import LiveWorld
+from webhook.cluster.live import LiveCluster
+from webhook.core.explain import Kept, Survey, read_annotation
 from webhook.core.holds import ALLOW, HELD, IGNORE, KEEP
-from webhook.core.ownership import claimed
-from webhook.core.policy import Basis, Has, Policy, Rule
-from webhook.core.survey import Kept, Survey, read_annotation
+from webhook.core.managed_fields import claimed
+from webhook.core.rules import Basis, Has, Policy, Rule
 from webhook.core.values import ABSENT, Json
 from webhook.policy.accounts import look_alikes
 
@@ -44,12 +44,12 @@ def explain(
         return _list(cluster, *find_policy(cluster.client, policy), form)
     resource, obj = cluster.object(target)
     in_force, assumed = find_policy(cluster.client, policy)
-    world = LiveWorld(cluster.client)
-    found = surveyed(obj, resource, in_force, world, bool(assumed))
+    cache = LiveCluster(cluster.client)
+    found = surveyed(obj, resource, in_force, cache, bool(assumed))
     if cluster.ignores(obj["metadata"].get("namespace", "")):
         reason = f"the namespace has the label {IGNORE}"
         found = found._replace(kept=[], idle=dict.fromkeys(in_force.rules_for(resource.name), reason))
-    unread = [name for name, error in world.failures.items() if error.status != 404]
+    unread = [name for name, error in cache.failures.items() if error.status != 404]
     if assumed == FORBIDDEN:
         found, unread = found._replace(idle={}), [_POLICY, *unread]
     report = _report(resource, obj, found) | {"unread": unread}

@@ -8,15 +8,15 @@ from typing import NamedTuple
 from webhook.cli.accounts import PLACEHOLDER, fix_for, service_accounts
 from webhook.cli.cluster import Cluster
 from webhook.cli.openapi import Schemas
-from webhook.cluster.backstop import left_out
 from webhook.cluster.client import ApiError
 from webhook.cluster.discovery import Resource
+from webhook.cluster.fail_closed import left_out
 from webhook.cluster.presence import Presence
 from webhook.core.globs import Globs, matches
 from webhook.core.holds import KEEP_FOR
 from webhook.core.paths import Path
-from webhook.core.policy import CONTROLLERS, Has, Policy, Reading, Rule, Writer
-from webhook.core.write import BUILT_IN_GROUPS
+from webhook.core.review import BUILT_IN_GROUPS
+from webhook.core.rules import CONTROLLERS, Has, Policy, Reading, Rule, Writer
 from webhook.policy import preset_names
 from webhook.policy.accounts import PREFIX, added_users, look_alikes
 from webhook.policy.document import suggest

@@ -5,16 +5,16 @@ from collections.abc import Iterator
 from webhook.cli import output
 from webhook.cli.cluster import Cluster
 from webhook.cluster.discovery import Resource
-from webhook.cluster.live import LiveWorld
+from webhook.cluster.live import LiveCluster
+from webhook.core.explain import Kept, Survey, recorded, survey
 from webhook.core.holds import HELD
-from webhook.core.policy import Basis, Policy, Rule
-from webhook.core.survey import Kept, Survey, recorded, survey
+from webhook.core.rules import Basis, Policy, Rule
 from webhook.core.values import Json, metadata_map
 
 
-def surveyed(obj: Json, resource: Resource, policy: Policy, world: LiveWorld, assumed: bool) -> Survey:
+def surveyed(obj: Json, resource: Resource, policy: Policy, cache: LiveCluster, assumed: bool) -> Survey:
     """A policy that is only assumed cannot call a hold void for want of a rule."""
-    found = survey(obj, resource.name, policy, world)
+    found = survey(obj, resource.name, policy, cache)
     more = recorded(obj, resource.name, policy, found.void) if assumed and found.void else []
     void = [path for path in found.void if all(each.path != path for each in more)]
     return found._replace(kept=found.kept + more, void=void)
@@ -33,7 +33,7 @@ def _scan(cluster: Cluster, named: list[Resource], assumed: bool) -> Iterator[tu
 def holdings(
     cluster: Cluster, policy: Policy, assumed: bool = False
 ) -> Iterator[tuple[Resource, Json, list[Kept]]]:
-    world = LiveWorld(cluster.client)
+    cache = LiveCluster(cluster.client)
 
     def rules(resource: Resource) -> list[Rule]:
         return [rule for rule in policy.rules_for(resource.name) if rule.basis is Basis.HOLD]
@@ -47,7 +47,7 @@ def holdings(
             any(manager in rule.of_managers for manager in managers)
             or (
                 rule.scale
-                and any(world.exists(each, resource.name, namespace, name) for each in rule.watched)
+                and any(cache.exists(each, resource.name, namespace, name) for each in rule.watched)
             )
             for rule in rules(resource)
         )
@@ -58,11 +58,11 @@ def holdings(
         ):
             kept = [
                 each
-                for each in surveyed(obj, resource, policy, world, assumed).kept
+                for each in surveyed(obj, resource, policy, cache, assumed).kept
                 if each.rule.basis is Basis.HOLD
             ]
             if kept:
                 yield resource, obj, kept
-    for name, error in world.failures.items():
+    for name, error in cache.failures.items():
         if error.status not in (403, 404):
             cluster.cannot_read(name, error)

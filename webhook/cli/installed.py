@@ -8,7 +8,7 @@ from webhook.cluster.client import ApiError, Client
 from webhook.cluster.discovery import CONFIG_MAPS, WEBHOOK_CONFIGURATIONS
 from webhook.cluster.policy_source import KEY, policy_text
 from webhook.cluster.registration import NAMED
-from webhook.core.policy import NO_POLICY, Policy
+from webhook.core.rules import NO_POLICY, Policy
 from webhook.core.values import Json, metadata_map
 from webhook.policy import PolicyError, default_policy, parse_policy
 from webhook.policy.compiler import Warn

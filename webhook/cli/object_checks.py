@@ -11,11 +11,11 @@ from webhook.cli.fit import AnnotationFit
 from webhook.cli.holdings import holdings
 from webhook.cli.importing import in_cluster, kinds_of
 from webhook.cluster.discovery import Resource
+from webhook.core.explain import read_annotation
 from webhook.core.globs import Globs, matches
 from webhook.core.holds import KEEP, KEEP_FOR
 from webhook.core.paths import Path, overlap, parse
-from webhook.core.policy import Basis, Policy, Reading, Rule, Scope
-from webhook.core.survey import read_annotation
+from webhook.core.rules import Basis, Policy, Reading, Rule, Scope
 from webhook.core.values import Json, metadata_map
 from webhook.importers.conversion import Conversion, Converted, compiled
 

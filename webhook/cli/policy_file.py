@@ -7,7 +7,7 @@ from pathlib import Path
 import yaml
 
 from webhook.cluster.policy_source import KEY
-from webhook.core.policy import Policy
+from webhook.core.rules import Policy
 from webhook.core.values import Location, lookup
 from webhook.policy.compiler import Warn, compile_document
 from webhook.policy.document import MAX_BYTES, Document

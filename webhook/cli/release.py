@@ -9,15 +9,16 @@ from webhook.cli import flags, output
 from webhook.cli.cluster import Cluster, display, split_target
 from webhook.cli.installed import find_policy, policy_in_force
 from webhook.cli.policy_file import read_policy
-from webhook.cli.traces import clear, has_traces
+from webhook.cli.traces import clear, has_traces, in_use, owns_a_count
 from webhook.cluster.client import ApiError
 from webhook.cluster.discovery import Resource
+from webhook.cluster.live import LiveCluster
+from webhook.core.cluster import ClusterCache
+from webhook.core.explain import survey
 from webhook.core.holds import HELD, RELEASE, internal
 from webhook.core.paths import PathError, is_within, key_of, key_token, split
-from webhook.core.policy import NO_POLICY, Basis, Policy
-from webhook.core.survey import survey
+from webhook.core.rules import NO_POLICY, Policy
 from webhook.core.values import Json, lookup, metadata_map
-from webhook.core.world import World
 from webhook.policy import default_policy
 
 
@@ -45,8 +46,11 @@ def release(
     everywhere: flags.AllNamespaces = False,
     form: flags.Output = None,
     unused: Annotated[
-        bool, typer.Option("--unused", help="With --all: only on objects whose holds no rule uses any more.")
+        bool, typer.Option("--unused", help="With --all: only the holds that no enforced rule uses.")
     ] = False,
+    service_account_dir: Annotated[
+        str | None, typer.Option(metavar="DIR", help="In a pod: use the token that is mounted there.")
+    ] = None,
 ) -> None:
     """Let the deployer's next write win, once."""
     target, paths = split_target(words or [], 1)
@@ -55,7 +59,7 @@ def release(
         raise Expected("give either KIND/NAME or --all")
     if unused and target:
         raise Expected("--unused goes with --all")
-    cluster = Cluster(kubeconfig, context, namespace, everywhere or not namespace)
+    cluster = Cluster(kubeconfig, context, namespace, everywhere or not namespace, service_account_dir)
     if unused:
         in_force, assumed = find_policy(cluster.client, policy)
         if assumed or in_force is NO_POLICY:
@@ -92,7 +96,7 @@ def _known(path: str, obj: Json, resource: str, policy: Policy) -> str:
         address = "".join(token if (key := key_of(token)) is None else key_token(key) for token in tokens)
     except PathError as error:
         raise Expected(f"bad path {path!r}: {error}") from None
-    found = survey(obj, resource, policy, World())
+    found = survey(obj, resource, policy, ClusterCache())
     kept = [*(each.path for each in found.kept), *found.void]
     # What only a watch shows, such as an autoscaler's count, is known here by its rule's path.
     kept += [
@@ -107,30 +111,32 @@ def _known(path: str, obj: Json, resource: str, policy: Policy) -> str:
     return address.removeprefix(".")
 
 
-def _is_unused(cluster: Cluster, resource: Resource, listed: Json, policy: Policy) -> bool:
-    """A condition counts as met: where it is not, the webhook ends the hold, and may have to hand it back."""
+def _has_unused(cluster: Cluster, resource: Resource, listed: Json, policy: Policy) -> bool:
     metadata = listed["metadata"]
     if HELD not in metadata_map(listed, "annotations"):
         return False
     obj = cluster.client.find(resource.path(metadata.get("namespace"), metadata["name"]))
-    found = obj and survey(obj, resource.name, policy, World())
-    return bool(found and found.void) and all(each.rule.basis is not Basis.HOLD for each in found.kept)
+    return bool(obj) and in_use(obj, resource.name, policy) != metadata_map(obj, "annotations").get(HELD)
 
 
 def _purge(
     cluster: Cluster, policy: Policy, dry_run: bool, form: flags.Format | None, unused: bool = False
 ) -> None:
-    results = []
+    results, live = [], LiveCluster(cluster.client)
     # Deployments copy their annotations to their ReplicaSets, so those come last.
     resources = sorted(cluster.listable(), key=lambda resource: resource.plural == "replicasets")
     try:
         for resource, listed in cluster.scan(resources):
-            if _is_unused(cluster, resource, listed, policy) if unused else has_traces(resource, listed):
+            if (
+                _has_unused(cluster, resource, listed, policy)
+                if unused
+                else (has_traces(resource, listed) or owns_a_count(resource, listed, policy, live))
+            ):
                 namespace, name = listed["metadata"].get("namespace", ""), listed["metadata"]["name"]
                 result = {"namespace": namespace, "object": display(resource, name), "error": ""}
                 results.append(result)
                 try:
-                    if not clear(cluster.client, resource, listed, policy, dry_run):
+                    if not clear(cluster.client, resource, listed, policy, dry_run, unused):
                         result["error"] = "the webhook still guards it; run this again after the uninstall"
                 except ApiError as error:
                     result["error"] = "" if error.status == 404 else str(error)
@@ -147,6 +153,4 @@ def _purge(
         )
     cluster.require_all_read()
     if not results:
-        output.note(
-            "no object has only unused holds" if unused else "no object has fieldkeeper's annotations"
-        )
+        output.note("no object has unused holds" if unused else "no object has fieldkeeper's annotations")

@@ -15,14 +15,14 @@ from webhook.cli import flags, output, verdict
 from webhook.cli.policy_file import read_policy
 from webhook.core.limits import is_too_deep
 from webhook.core.merge import decide
-from webhook.core.policy import Policy
+from webhook.core.rules import Policy
 from webhook.core.values import Json, lookup
 from webhook.manifests import documents, objects
 from webhook.offline import scenario, writers
+from webhook.offline.cluster import ListedCluster
 from webhook.offline.model import Model
 from webhook.offline.play import Play, Unmet
 from webhook.offline.store import Client, Review, Store, resource_of
-from webhook.offline.world import ListedWorld
 from webhook.policy import PolicyError, default_policy, parse_policy
 from webhook.policy.document import suggest
 
@@ -54,7 +54,7 @@ def review(
     if bool(live) != bool(manifest) or bool(files) == bool(live):
         raise Expected("give AdmissionReview or scenario files, or both --live and --manifest")
     chosen = read_policy(policy) if policy else None
-    world = ListedWorld(objects(_read(others), others) if others else None)
+    cache = ListedCluster(objects(_read(others), others) if others else None)
     reviews: list[Review] = []
     plays: list[Json] = []
     for file in files or ():
@@ -62,12 +62,12 @@ def review(
         found = documents(content, file)
         with _well_formed(file):
             if found and lookup(found[0], ("kind",)) == "AdmissionReview":
-                reviews += [_admission(each, file, chosen or default_policy(), world) for each in found]
+                reviews += [_admission(each, file, chosen or default_policy(), cache) for each in found]
             else:
                 plays += _play(scenario.load(content, file), file, chosen)
     if live and manifest:
         with _well_formed(f"{live} or {manifest}"):
-            reviews += _sent(live, manifest, writer, chosen or default_policy(), world)
+            reviews += _sent(live, manifest, writer, chosen or default_policy(), cache)
     if form:
         output.data([*map(verdict.report, reviews), *plays], form)
     else:
@@ -97,14 +97,14 @@ def _well_formed(source: str) -> Iterator[None]:
         raise Expected(f"{source}: an object is not as an API server would have it ({error})") from None
 
 
-def _admission(document: Json, file: str, policy: Policy, world: ListedWorld) -> Review:
+def _admission(document: Json, file: str, policy: Policy, cache: ListedCluster) -> Review:
     try:
         request = read_request(unwrap(document))
     except (NotAReview, NotUnderstood) as error:
         raise Expected(f"{file}: {error}") from None
     if request is None:
         raise Expected(f"{file}: only CREATE and UPDATE are reviewed")
-    return Review(request, decide(request, policy, world))
+    return Review(request, decide(request, policy, cache))
 
 
 def _play(scenarios: dict[str, scenario.Scenario], file: str, policy: Policy | None) -> Iterator[Json]:
@@ -128,7 +128,7 @@ def _failure(play: Play[Model]) -> str | None:
     return None
 
 
-def _sent(live: str, manifest: str, writer: str, policy: Policy, world: ListedWorld) -> Iterator[Review]:
+def _sent(live: str, manifest: str, writer: str, policy: Policy, cache: ListedCluster) -> Iterator[Review]:
     stored: dict[tuple[str, str], list[Json]] = {}
     for obj in objects(_read(live), live):
         stored.setdefault((resource_of(obj), obj["metadata"]["name"]), []).append(obj)
@@ -151,7 +151,7 @@ def _sent(live: str, manifest: str, writer: str, policy: Policy, world: ListedWo
             continue
         if "managedFields" not in twins[0]["metadata"]:
             output.note(f"{resource}/{name} has no managedFields; get it with --show-managed-fields")
-        store, matched = Store(resource, policy, world, twins[0]), True
+        store, matched = Store(resource, policy, cache, twins[0]), True
         home = {key: value for key, value in twins[0]["metadata"].items() if key == "namespace"}
         deploy(store, writers.with_markers(sent | {"metadata": sent["metadata"] | home}, twins[0]), None)
         # A deployer's bookkeeping before or after its write is of no interest.

@@ -83,6 +83,14 @@ def serve(
         str, Option(metavar="DIR", help="Where a pod's token is mounted.")
     ] = "/var/run/secrets/kubernetes.io/serviceaccount",
     ca_secret: Annotated[str | None, _name("Manage a certificate authority in this Secret.")] = None,
+    digest_secret: Annotated[
+        str | None,
+        Option(
+            metavar="NAME",
+            envvar="FIELDKEEPER_DIGEST_SECRET",
+            help="Keep the key for Secrets' digests in this existing Secret. Default: from --tls-key.",
+        ),
+    ] = None,
     ca_lifetime: Annotated[timedelta, _time("Of that authority.")] = "365d",  # type: ignore[assignment]
     leaf_lifetime: Annotated[timedelta, _time("Of what it signs.")] = "7d",  # type: ignore[assignment]
     tls_ca: Annotated[str | None, _file("Add these certificates to caBundle.")] = None,

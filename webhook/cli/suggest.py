@@ -11,8 +11,8 @@ from webhook.cluster.client import ApiError
 from webhook.cluster.discovery import Resource
 from webhook.core.decision import Request
 from webhook.core.holds import KEEP
-from webhook.core.policy import NO_POLICY, Policy
-from webhook.core.scope import in_scope
+from webhook.core.rules import NO_POLICY, Policy
+from webhook.core.selection import in_scope
 from webhook.core.values import Json, metadata_map
 from webhook.fights.suggestion import Suggestion
 from webhook.fights.tally import Contest, Subject

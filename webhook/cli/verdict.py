@@ -4,8 +4,7 @@ from webhook.admission import wording
 from webhook.admission.patch import make_patch
 from webhook.cli import output
 from webhook.core.decision import Decision, Outcome
-from webhook.core.identity import same_content
-from webhook.core.values import Json, lookup, metadata_map
+from webhook.core.values import Json, lookup, metadata_map, same_content
 from webhook.offline.store import Review
 
 _STYLES = {Outcome.KEPT: "green", Outcome.DENIED: "bold red", Outcome.WARNED: "yellow"}

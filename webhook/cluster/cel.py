@@ -5,17 +5,22 @@ import re
 import orjson
 
 from webhook.core.globs import Globs
-from webhook.core.policy import Rule, Writer
+from webhook.core.rules import Rule, Writer
 from webhook.core.values import Json
 
 RESOURCE = "(request.resource.resource + (request.resource.group == '' ? '' : '.' + request.resource.group))"
-_NAMESPACE = "(has(request.namespace) ? request.namespace : '')"
+NAMESPACE = "(has(request.namespace) ? request.namespace : '')"
 _USER = "(has(request.userInfo.username) ? request.userInfo.username : '')"
-_SPECIAL = re.compile(r"[\\.+?()|\[\]{}^$]")
+_SPECIAL = re.compile(r"[\\.+*?()|\[\]{}^$]")
 
 
 def literal(value: Json) -> str:
     return orjson.dumps(value).decode()
+
+
+def escaped(text: str) -> str:
+    """For a regular expression."""
+    return _SPECIAL.sub(r"\\\g<0>", text)
 
 
 def any_of(*parts: str) -> str:
@@ -46,7 +51,7 @@ def among(subject: str, globs: Globs) -> str:
         if any(first.startswith(start) and pattern != f"{start}*" for start in starts):
             continue
         if middle or (first and last):
-            expressions.append(".*".join(_SPECIAL.sub(r"\\\g<0>", part) for part in pattern.split("*")))
+            expressions.append(".*".join(map(escaped, pattern.split("*"))))
         else:
             tests.append(f"{subject}.{'startsWith' if first else 'endsWith'}({literal(first or last)})")
     if expressions:
@@ -72,7 +77,7 @@ def placed(rule: Rule) -> list[str]:
         parts = [among("('.' + request.resource.group)", rule.resources)]
     for scope in rule.scopes:
         if scope.namespaces:
-            parts.append(among(_NAMESPACE, scope.namespaces))
+            parts.append(among(NAMESPACE, scope.namespaces))
         if scope.exclude_namespaces:
-            parts.append(f"!{among(_NAMESPACE, scope.exclude_namespaces)}")
+            parts.append(f"!{among(NAMESPACE, scope.exclude_namespaces)}")
     return parts

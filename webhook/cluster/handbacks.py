@@ -5,25 +5,28 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
+from cachetools import LRUCache
 from tenacity import RetryCallState, Retrying, wait_exponential
 
 from webhook import logs, metrics
 from webhook.admission.patch import make_patch
 from webhook.background import Complaints, Expected, Loop
 from webhook.cluster.client import JSON_PATCH, ApiError, Client
+from webhook.cluster.counts import scaled_resources
 from webhook.cluster.discovery import Resource
 from webhook.cluster.events import Events
-from webhook.cluster.live import LiveWorld
+from webhook.cluster.live import LiveCluster
 from webhook.cluster.presence import Gone, Presence
-from webhook.core.handback import hand_back
+from webhook.core.cluster import ClusterCache
+from webhook.core.hand_back import hand_back
 from webhook.core.holds import HAND_BACK_MANAGER, HELD, PROBE_MANAGER
-from webhook.core.policy import Policy
+from webhook.core.rules import Policy, Rule
 from webhook.core.values import Json, metadata_map
-from webhook.core.world import World
 
 _SWEEP_SECONDS = 600
 _AGAIN_SECONDS = 3
 """A write that was reviewed just before its condition failed may be stored just after the first look."""
+_MAX_SETTLED = 10_000
 _PAUSE = wait_exponential(max=60)
 
 
@@ -34,12 +37,14 @@ class HandBacks:
     """
 
     def __init__(
-        self, client: Client, world: World, events: Events | None, policy: Callable[[], Policy]
+        self, client: Client, cache: ClusterCache, events: Events | None, policy: Callable[[], Policy]
     ) -> None:
-        self._client, self._world, self._events, self._policy = client, world, events, policy
+        self._client, self._cache, self._events, self._policy = client, cache, events, policy
         self._due: dict[str | None, list[float]] = {None: [time.monotonic() + _SWEEP_SECONDS]}
         self._attempts: dict[str | None, RetryCallState] = {}
         self._lock = threading.Lock()
+        self._settled: LRUCache[str, str] = LRUCache(_MAX_SETTLED)
+        """By uid, the resourceVersion at which a workload with no autoscaler had no count to hand back."""
         self._complaints = Complaints("hand-back", "cannot hand a value back")
         self.loop = Loop(self._step, 1, self._complaints)
 
@@ -77,12 +82,9 @@ class HandBacks:
     def _sweep(self, namespace: str | None) -> set[str | None]:
         """Return where to look again. No failure makes another object or resource wait."""
         policy = self._policy()
-        names = {
-            name
-            for rule in policy.rules
-            for name in (rule.resources.patterns if rule.hand_back and not rule.audit else ())
-            if not rule.by_scale or self._world.may_scale(name) is not False
-        }
+        rules = (rule for rule in policy.rules if rule.hand_back and not (rule.audit or rule.by_scale))
+        names = {name for rule in rules for name in rule.resources.patterns}
+        names |= {name for name in scaled_resources(policy) if self._cache.may_scale(name) is not False}
         failed: set[str | None] = set()
 
         @contextmanager
@@ -100,32 +102,49 @@ class HandBacks:
                 if isinstance(resource, Gone):
                     continue
                 for listed in self._client.items(resource.path(namespace), metadata_only=True):
-                    if '"value":' in _held(listed):
+                    if self._may_be_due(resource, listed, policy):
                         with attempt(listed["metadata"].get("namespace")):
                             self._consider(resource, listed, policy)
         return failed
 
+    def _may_be_due(self, resource: Resource, listed: Json, policy: Policy) -> bool:
+        """Go by the metadata, so that few objects have to be read."""
+        metadata, rules = listed["metadata"], policy.rules_for(resource.name)
+        subject = resource.name, metadata.get("namespace", ""), metadata["name"]
+
+        def has_ended(rule: Rule) -> bool:
+            return all(self._cache.exists(each.present, *subject) is False for each in rule.watched)
+
+        if '"value":' in _held(listed) and any(has_ended(rule) for rule in rules if rule.hand_back):
+            return True
+        if (
+            '"replicas":' not in _held(listed)
+            or self._settled.get(metadata["uid"]) == metadata["resourceVersion"]
+        ):
+            return False
+        return all(has_ended(rule) for rule in (*rules, *policy.autoscalers) if rule.counts)
+
     def _consider(self, resource: Resource, listed: Json, policy: Policy) -> None:
         namespace, name = listed["metadata"].get("namespace", ""), listed["metadata"]["name"]
-        if not any(
-            all(self._world.exists(each, resource.name, namespace, name) is False for each in rule.watched)
-            for rule in policy.rules_for(resource.name)
-            if rule.hand_back
-        ):
-            return
         path = resource.path(namespace, name)
-        obj = self._client.find(path)
-        if obj is None or not hand_back(obj, resource.name, policy, self._world).fields:
+        if (obj := self._client.find(path)) is None:
+            return
+        if not hand_back(obj, resource.name, policy, self._cache).fields:
+            self._settled[obj["metadata"]["uid"]] = obj["metadata"]["resourceVersion"]
             return
         # A watch may lag behind an object that has just been created again.
-        live = LiveWorld(self._client)
+        live = LiveCluster(self._client)
         result, fields = hand_back(obj, resource.name, policy, live)
         if not fields:
             # After a 404 the watch lists again, which brings another look. Other doubts need a retry.
             if doubts := [error for error in live.failures.values() if error.status != 404]:
                 raise doubts[0]
             return
-        counts = [each for each in fields if each[0].by_scale]
+        counts = [
+            each
+            for each in fields
+            if each[1] == "spec.replicas" and (each[0].by_scale or not each[0].hand_back)
+        ]
         try:
             # The webhook gives the field's ownership to the deployer. A write that it missed would leave
             # the field ours, and the deployer's next unforced change in conflict.

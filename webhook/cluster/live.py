@@ -3,11 +3,11 @@
 from webhook.cluster.client import ApiError, Client
 from webhook.cluster.presence import Gone, Presence
 from webhook.cluster.relations import Mention, is_about, mentions
-from webhook.core.policy import Exists
-from webhook.core.world import World
+from webhook.core.cluster import ClusterCache
+from webhook.core.rules import Exists
 
 
-class LiveWorld(World):
+class LiveCluster(ClusterCache):
     """Remembers its answers, so make a new one for each look."""
 
     def __init__(self, client: Client) -> None:

@@ -11,7 +11,7 @@ from webhook.cluster.events import Events
 from webhook.cluster.policy_log import log_warning
 from webhook.cluster.watch import Watch
 from webhook.core.digests import short_digest
-from webhook.core.policy import Policy
+from webhook.core.rules import Policy
 from webhook.core.values import Json
 from webhook.policy import PolicyError, parse_policy
 

@@ -7,19 +7,19 @@ one writer, and there is nothing for Helm, Flux or Argo CD to fight over.
 import base64
 import copy
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 from webhook import logs, metrics
 from webhook.background import Complaints, Expected, Loop
 from webhook.cluster import discovery, traffic
-from webhook.cluster.backstop import left_out
 from webhook.cluster.cel import literal
 from webhook.cluster.client import ApiError, Client, losing_a_race
 from webhook.cluster.discovery import WEBHOOK_CONFIGURATIONS
+from webhook.cluster.fail_closed import left_out
 from webhook.cluster.traffic import Traffic
 from webhook.cluster.watch import Watch
 from webhook.core.holds import TRIAL_MANAGER
-from webhook.core.policy import Policy
+from webhook.core.rules import Policy
 from webhook.core.values import Json
 
 NAMED, ANY = "named.fieldkeeper.io", "any.fieldkeeper.io"
@@ -39,9 +39,15 @@ _DISCOVERY_SECONDS = 3
 
 
 class Registration:
-    def __init__(self, client: Client, name: str, bundle: Callable[[bytes], bytes | None]) -> None:
+    def __init__(
+        self,
+        client: Client,
+        name: str,
+        bundle: Callable[[bytes], bytes | None],
+        unnoted: Callable[[], list[str]],
+    ) -> None:
         """`bundle` is given the current caBundle, and returns what it should be or None to leave it."""
-        self._client, self._name, self._bundle = client, name, bundle
+        self._client, self._name, self._bundle, self._unnoted = client, name, bundle, unnoted
         self._loop = Loop(
             self._step, 1, Complaints("registration", "cannot update the webhook configuration")
         )
@@ -49,7 +55,7 @@ class Registration:
         self._policy: Policy | None = None
         self._groups: list[str] = []
         self._discovered = 0.0
-        self._plan: tuple[Policy, list[str], dict[str, Traffic]] | None = None
+        self._plan: tuple[Policy, list[str], list[str], dict[str, Traffic]] | None = None
         self._streak, self._written = 0, 0.0
         self.refusal: str | None = None
         """Why the API server did not take the last change."""
@@ -144,15 +150,16 @@ class Registration:
             return {}
         if traffic.needs_groups(policy) and time.monotonic() - self._discovered > _DISCOVERY_SECONDS:
             self._groups, self._discovered = sorted(discovery.groups(self._client)), time.monotonic()
-        if not self._plan or self._plan[:2] != (policy, self._groups):
-            self._plan = (policy, self._groups, plans(policy, self._groups))
-        return self._plan[2]
+        given = policy, self._groups, self._unnoted()
+        if not self._plan or self._plan[:3] != given:
+            self._plan = (*given, plans(*given))
+        return self._plan[3]
 
 
-def plans(policy: Policy, groups: list[str]) -> dict[str, Traffic]:
+def plans(policy: Policy, groups: list[str], unnoted: Sequence[str] = ()) -> dict[str, Traffic]:
     """By the name of the entry."""
     named, others = traffic.plan(policy, groups)
-    return {NAMED: named, ANY: others, OUTAGE: traffic.backstop_plan(policy, groups)}
+    return {NAMED: named, ANY: others, OUTAGE: traffic.fail_closed_plan(policy, groups, unnoted)}
 
 
 def ca_bundle(client_config: Json) -> bytes:

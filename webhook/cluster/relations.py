@@ -13,8 +13,9 @@ from cachetools import TTLCache
 
 from webhook.cluster.client import Client
 from webhook.cluster.watch import Key, Watch
+from webhook.core.globs import matches
 from webhook.core.paths import Path, select
-from webhook.core.policy import Exists
+from webhook.core.rules import Exists
 from webhook.core.values import Json
 
 
@@ -36,6 +37,13 @@ _LATELY_SECONDS = 60
 def mentions(conditions: Iterable[Exists], obj: Json) -> tuple[Mention, ...]:
     found: list[Mention] = []
     for index, condition in enumerate(conditions):
+        if any(
+            matches(v, text)
+            for path, values in condition.unless
+            for text in _texts(obj, path)
+            for v in values
+        ):
+            continue
         names = next(filter(None, (_texts(obj, path) for path in condition.name)), [])
         if condition.form == "any":
             names = ["*"] if any(select(obj, path.steps) for path in condition.name) else []
@@ -147,7 +155,7 @@ class Relations:
         with self._ended_lock:
             return any(Mention(index, namespace, name, kind) in self._ended for kind in _kinds(resource))
 
-    def target(self, condition: Exists, resource: str, namespace: str, name: str) -> str | None:
+    def lingers_by(self, condition: Exists, resource: str, namespace: str, name: str) -> str | None:
         if condition.lingering:
             index, wanted = self._positions[condition.key], self._positions[condition.lingering.key]
             for kind in _kinds(resource):

@@ -45,7 +45,9 @@ class ScaleRights:
         needs = ({"verb": "list"}, {"verb": "get"}, {"verb": "patch", "subresource": "scale"})
         granted = all(self._may({"group": group, "resource": plural} | need) for need in needs)
         if not granted and self.granted(resource) is not False:
-            logs.log("warning", "counts are not held, since they could not be handed back", resource=resource)
+            logs.log(
+                "warning", "counts cannot be handed back, so `handBack: scale` holds none", resource=resource
+            )
         lasts = _GRANTED_SECONDS if granted else _REFUSED_SECONDS
         self._answers[resource] = granted, time.monotonic() + lasts
 

@@ -14,10 +14,10 @@ from webhook.cluster.client import ApiError, Client
 from webhook.cluster.discovery import Resource
 from webhook.cluster.presence import Presence
 from webhook.cluster.watch import Key, Watch
+from webhook.core.cluster import Target
 from webhook.core.globs import Globs
 from webhook.core.references import References
 from webhook.core.values import Json
-from webhook.core.world import Sighting
 
 _MAX_STEMS = 256
 """A stem comes from a key in a user's object, so their number must be bounded."""
@@ -134,18 +134,16 @@ class Targets:
         up = [watch for watch in watches if watch.up]
         return frozenset().union(*(watch.objects.get((namespace, name), ()) for watch in up)) if up else None
 
-    def sighting(self, stem: str, namespace: str, name: str) -> Sighting | None:
+    def reference_target(self, stem: str, namespace: str, name: str) -> Target | None:
         """A target is missing only if every watch that could have it says so."""
         found = self.identifiers(stem, namespace, name)
         watches = self._by_stem.get(stem) or self._fitting(stem)
         if found is None:
             return None
         if watches:
-            return (
-                Sighting(found) if found or all(each.lacks((namespace, name)) for each in watches) else None
-            )
+            return Target(found) if found or all(each.lacks((namespace, name)) for each in watches) else None
         everywhere = (watch.objects.get((namespace, name), ()) for watch in list(self._watches.values()))
-        return Sighting(frozenset().union(*everywhere), sure=False)
+        return Target(frozenset().union(*everywhere), sure=False)
 
     def _fitting(self, stem: str) -> list[_TargetWatch]:
         kinds = best_fitting(stem, self._kinds)

@@ -3,14 +3,14 @@
 A condition may let too much through, never too little.
 """
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import NamedTuple
 
-from webhook.cluster import backstop
+from webhook.cluster import fail_closed
 from webhook.cluster.cel import RESOURCE, all_of, among, any_of, is_user, literal, placed
 from webhook.core.globs import Globs, matches
 from webhook.core.holds import HAND_BACK_MANAGER, HELD, KEEP, KEEP_FOR, PROBE_MANAGER, RELEASE, RESTORED
-from webhook.core.policy import CONTROLLERS, OTHERS, Basis, Policy, Rule, Writer
+from webhook.core.rules import CONTROLLERS, OTHERS, Basis, Policy, Rule, Writer
 from webhook.core.values import Json
 from webhook.policy.resources import known
 
@@ -81,16 +81,15 @@ def _everything(groups: list[str], operations: list[str], scale: bool = False) -
     ]
 
 
-def backstop_plan(policy: Policy, groups: list[str]) -> Traffic:
+def fail_closed_plan(policy: Policy, groups: list[str], unnoted: Sequence[str] = ()) -> Traffic:
     """Return the traffic that is refused while no replica answers."""
-    guarded = backstop.guarded(policy)
-    patterns = {pattern for rule in guarded for pattern in rule.resources.patterns}
+    patterns = {pattern for rule in policy.rules if rule.makes_holds for pattern in rule.resources.patterns}
     named: dict[str, set[str]] = {}
     for group, plural in (each for pattern in patterns - {"*"} for each in _expand(pattern, groups)):
         named.setdefault(group, set()).add(plural)
     rules = [_rule([group], plurals, ["UPDATE"]) for group, plurals in sorted(named.items())]
     rules += _everything(groups, ["UPDATE"]) if "*" in patterns else []
-    return Traffic(rules, backstop.condition(guarded) if guarded else "false")
+    return Traffic(rules, fail_closed.condition(policy, unnoted) if patterns else "false")
 
 
 def _none_of(subject: str, names: list[str]) -> Iterator[str]:
@@ -107,11 +106,11 @@ def _none_of(subject: str, names: list[str]) -> Iterator[str]:
 
 def _with_hand_backs(policy: Policy, condition: str) -> str:
     """Of the writes to a `/scale` that only a hand-back needs, take the webhook's own and no others."""
-    if condition == "true" or not any(rule.by_scale for rule in policy.rules):
+    if condition == "true" or not any(rule.by_scale or rule.counts for rule in policy.rules):
         return condition
     names = literal([HAND_BACK_MANAGER, PROBE_MANAGER])
     own = f"has(request.options.fieldManager) && request.options.fieldManager in {names}"
-    others = any_of(*(among(RESOURCE, rule.resources) for rule in policy.rules if rule.scale or rule.counts))
+    others = any_of(*(among(RESOURCE, rule.resources) for rule in policy.rules if rule.counts))
     return any_of(all_of(_SCALE, own), all_of(any_of(f"!{_SCALE}", others), condition))
 
 
@@ -167,7 +166,7 @@ def _affects(policy: Policy, rule: Rule) -> _Test:
     elif rule.basis is Basis.HOLD:
         evidence = [_managed_by(rule.of_managers), _owned_by(rule.of)]
         # A watch can be the evidence, and a reference can stand beside its value, with no trace here.
-        unseen = "oldObject != null" if rule.scale or rule.references or rule.audit else "false"
+        unseen = "oldObject != null" if rule.references or rule.audit else "false"
         unseen = "true" if rule.counts else unseen
         parts.append((unseen, _by(policy, rule.of), *evidence))
     else:

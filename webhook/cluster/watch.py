@@ -50,6 +50,7 @@ class Watch(Generic[_Kept]):
         listed: Callable[[], None] = lambda: None,
         expected: tuple[int, ...] = (),
         seconds: int = WATCH_SECONDS,
+        metadata_only: bool = False,
     ) -> None:
         self.objects: dict[Key, _Kept] = {}
         self.synced = False
@@ -62,6 +63,8 @@ class Watch(Generic[_Kept]):
         self._expected, self._seconds = expected, seconds
         self._stopped = threading.Event()
         self.label = resource if isinstance(resource, str) else resource.name + (f"/{name}" if name else "")
+        self.label += "/metadata" * metadata_only
+        self._metadata_only = metadata_only
         self._presence = Presence(client, resource if isinstance(resource, str) else resource.name)
         self._set_up(False)
 
@@ -128,7 +131,7 @@ class Watch(Generic[_Kept]):
         version = self._list(path)
         while not self._stopped.is_set():
             query = {"fieldSelector": self._selector, "resourceVersion": version}
-            for event in self._client.watch(path, self._seconds, False, **query):
+            for event in self._client.watch(path, self._seconds, self._metadata_only, **query):
                 if self._stopped.is_set():
                     return
                 obj = event["object"]
@@ -154,7 +157,7 @@ class Watch(Generic[_Kept]):
     def _list(self, path: str) -> str:
         gone = set(self.objects)
         version = ""
-        for page in self._client.pages(path, fieldSelector=self._selector):
+        for page in self._client.pages(path, self._metadata_only, fieldSelector=self._selector):
             version = page["metadata"]["resourceVersion"]
             for obj in page["items"]:
                 gone.discard(_key(obj))

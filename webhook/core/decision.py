@@ -7,7 +7,7 @@ from typing import NamedTuple
 from webhook.core.values import Json
 
 
-@dataclass(slots=True)
+@dataclass(frozen=True, slots=True)
 class Request:
     resource: str
     """`plural.group`; core kinds have no group."""
@@ -21,6 +21,10 @@ class Request:
     field_manager: str = ""
     """Only what the client sent."""
     subresource: str = ""
+
+    @property
+    def subject(self) -> tuple[str, str, str]:
+        return self.resource, self.namespace, self.name
 
 
 class Outcome(StrEnum):
@@ -92,13 +96,13 @@ class Reason(NamedTuple):
     """Who wrote with a controller's field manager, and is unknown to the policy."""
 
 
-@dataclass(slots=True)
+@dataclass(frozen=True, slots=True)
 class Decision:
     result: Json
     """The object to store. It shares what is unchanged with the request's new object."""
     writer: str = ""
     reasons: list[Reason] = field(default_factory=list)
-    shadow: str | None = None
+    audit_holds: str | None = None
     """The holds that audited rules would have after this write, if those have changed."""
     kept: tuple[str, ...] | None = None
     """The addresses at which the content is not as it was sent. None if all of it is: there is no merge."""

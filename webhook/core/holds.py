@@ -1,12 +1,16 @@
-"""Holds, and the annotation that stores them."""
+"""Holds, and the annotation that stores them. docs/internals.md has its keys."""
 
-from collections.abc import Collection, Mapping
+import re
+from bisect import bisect_left
+from collections.abc import Callable, Mapping
+from enum import StrEnum
 from threading import Lock
 from typing import NamedTuple
 
 import orjson
 from cachetools import LRUCache, cached
 
+from webhook.core.digests import pack, unpack
 from webhook.core.limits import TooLarge
 from webhook.core.paths import PathError, address_tree
 from webhook.core.values import ABSENT, Json, canonical, metadata_map
@@ -21,8 +25,7 @@ RESTORED = "fieldkeeper.io/restored"
 """The holds that a new object came with. They keep nothing, and only tell what no deployer may own."""
 
 PURGE_MANAGER = "fieldkeeper-release"
-"""The one field manager whose removal of the annotations is not undone. Anyone may give holds up."""
-
+"""The one field manager whose removal of holds is not undone. Anyone may give holds up."""
 HAND_BACK_MANAGER = "fieldkeeper"
 PROBE_MANAGER = "fieldkeeper-probe"
 """Its writes to `/scale` are undone, which shows that the webhook is called."""
@@ -30,9 +33,12 @@ TRIAL_MANAGER = "fieldkeeper-trial"
 """Its dry runs are left alone: they try a merge."""
 
 VERSION = 1
+PENDING = "?"
+"""As a hold's `stored`: the digest of whatever the write ends up storing."""
 _CACHED_LENGTH = 2048
 _CACHED_CHARACTERS = 500_000
 """Requests choose what is cached, so its size is bounded and not its count."""
+_TOKEN_START = re.compile(r"[.\[]|\Z")
 
 
 def is_ignored(obj: Json) -> bool:
@@ -43,79 +49,117 @@ class DamagedHolds(ValueError):
     pass
 
 
+class Evidence(StrEnum):
+    """What shows that a live value is worth keeping. The values are those that `explain` prints."""
+
+    HOLD = "hold"
+    OWNERS = "managedFields"
+    WATCH = "watch"
+    PIN = "pin"
+    GUESS = "guess"
+    """In audit mode: the controller wrote it, and Git's last value is not known."""
+
+
 class Hold(NamedTuple):
     of: str
     stored: str
     """Digest of the value that the hold was made for."""
     displaced: tuple[str, ...]
-    """Digests of the forms in which the deployer's value can arrive; none if it is not known."""
+    """Digests of the forms in which Git's last value can arrive; none if it is not known."""
     shape: str = ""
-    """Short marks of the displaced value's leaves, to tell them from what a merge leaves around them."""
+    """Digests of that value's leaves, to tell them from the controller's."""
     created: int = 0
     """How many of the field's parents the controller made, and so may be made again."""
     value: Json = ABSENT
-    """The displaced value itself, only where it must be handed back. None hands its absence back."""
+    """Git's last value itself, only where it must be handed back. None hands its absence back."""
     appliers: tuple[str, ...] = ()
-    """Who had applied what the controller deleted, as managedFields can no longer show."""
+    """The deployers that declare the field server-side, as managedFields may no longer show."""
     mixed: bool = False
-    """The displaced value had parts that were not a deployer's, so Git's value is not known exactly."""
-    deleted: str = ""
-    """Marks of the leaves that they had applied, where it deleted only some."""
+    """Others had written to the field, so Git's last value may have had more to it."""
+    taken: str = ""
+    """Digests of the paths that they declare and the controller has changed, in a field of many leaves."""
     by: str = ""
-    """The controller's field manager, where it applied the unit or the policy does not tell it."""
+    """The controller's field manager."""
     applied: str = ""
-    """Marks of the leaves that it applied in another's place. The hold lasts while it applies them all."""
+    """Digests of the paths that it applied in another's place. The hold lasts while it applies them all."""
     via: str = ""
     """The name by which the hold lingers, if that is not the object's own."""
+    late: bool = False
+    """The controller may have made the value from one that Git has changed since."""
+    guarded: bool = False
+    """A deployer that applies unforced owns the controller's value, so no outage may let it through."""
+    evidence: Evidence = Evidence.HOLD
+    """Any other than HOLD: the hold is only implied, and is not stored."""
+
+    @property
+    def leaves(self) -> set[str]:
+        return unpack(self.shape)
+
+    @property
+    def is_implied(self) -> bool:
+        return self.evidence is not Evidence.HOLD
 
 
-_TEXTS = Hold._fields[Hold._fields.index("deleted") :]
+class Holds(NamedTuple):
+    """What the annotation says. Its maps are never changed."""
 
-
-class Annex(NamedTuple):
-    """What the annotation says of the object as a whole. Its maps are never changed."""
-
-    origin: str = ""
-    """The namespace, name and uid of the object that the digests were made for."""
+    holds: Mapping[str, Hold] = {}
+    doubted: tuple[str, ...] = ()
+    """Field managers of controllers under which another user has applied. They are no evidence."""
     targets: Mapping[str, str] = {}
     """What each reference's target was when the controller last had cause to look."""
     nudged: bool = False
-    """A reference is stored in its other spelling."""
+    """A reference is stored in its other spelling, which has triggered a reconcile."""
+    recheck: bool = False
+    """Differs from what a deployer that replaces has recorded, so that its next deploy is sent."""
     removed: Mapping[str, str] = {}
-    """Marks of what Git has removed from a list since the controller last wrote it."""
+    """Digests of the leaves that Git has taken out of a field since the controller last wrote it."""
     replicas: str = ""
-    """The deployer's `spec.replicas`, in case a controller writes through `/scale`."""
+    """Git's `spec.replicas`. A `?` follows a count that may only be the default."""
+    counter: str = ""
+    """The deployer that has applied that count."""
+    keyed: bool = False
+    """The digests of values are keyed, as a Secret's must be."""
+    origin: str = ""
+    """The namespace, name and uid of the object that the digests were made for."""
+    seen: str = ""
+    """The latest time in a deployer's entry that the webhook has seen."""
+    write: str = ""
+    """A digest of that write."""
+    inherited: bool = False
+    """The holds come from a release that kept no `seen`."""
+    moved: str = ""
+    """A deployer's move to another API version, which it stores only if it sees a difference."""
+
+    def without_record(self) -> "Holds":
+        """Leave out what only goes along with a write, and is never the cause of one."""
+        return self._replace(origin="", seen="", write="", inherited=False, moved="")
+
+    def with_key(self, keyed: Callable[[str], str]) -> "Holds":
+        """Key the digests that a release stored without. That takes none of the values."""
+        holds = {
+            at: hold._replace(
+                stored=keyed(hold.stored),
+                displaced=tuple(map(keyed, hold.displaced)),
+                shape=pack(map(keyed, unpack(hold.shape))),
+            )
+            for at, hold in self.holds.items()
+        }
+        return self if self.keyed else self._replace(holds=holds, removed={}, write="", keyed=True)
 
 
-_NO_ANNEX = Annex()
+NO_HOLDS = Holds()
+Addresses = dict[str, dict[str, None]]
+"""The tokens that follow each held address and each of its parents."""
 
 
-class Holds:
-    """The holds of one object by address, and the address tree that leads to them. Never changed."""
-
-    __slots__ = ("annex", "by_address", "children", "doubted", "writers")
-
-    def __init__(
-        self, by_address: dict[str, Hold], doubted: frozenset[str] = frozenset(), annex: Annex = _NO_ANNEX
-    ) -> None:
-        self.annex = annex
-        self.by_address = by_address
-        self.writers = frozenset(hold.of for hold in by_address.values())
-        self.doubted = doubted
-        """Field managers of controllers under which another user has applied. They are no evidence."""
-        self.children = address_tree(by_address)
-
-
-NO_HOLDS = Holds({})
-
-
-def decode(text: str | None) -> Holds:
+def decode(text: str | None) -> tuple[Holds, Addresses]:
     if text is None:
-        return NO_HOLDS
+        return NO_HOLDS, {}
     return _decode_cached(text) if len(text) <= _CACHED_LENGTH else _decode(text)
 
 
-def _decode(text: str) -> Holds:
+def _decode(text: str) -> tuple[Holds, Addresses]:
     try:
         document = orjson.loads(text)
     except orjson.JSONDecodeError:
@@ -124,48 +168,53 @@ def _decode(text: str) -> Holds:
         raise DamagedHolds("it has no holds")
     if type(document.get("v")) is not int or document["v"] != VERSION:
         raise DamagedHolds(f"its format is not version {VERSION}")
-    doubted = document.get("doubted", [])
-    if type(doubted) is not list or not all(type(name) is str for name in doubted):
-        raise DamagedHolds("doubted is not a list of names")
+    holds = {internal(at): _hold(entry) for at, entry in document.pop("holds").items()}
     try:
-        holds = {internal(at): _hold(entry) for at, entry in document["holds"].items()}
-        return Holds(holds, frozenset(doubted), _annex(document))
+        return Holds(holds, **_typed(document, NO_HOLDS._asdict())), address_tree(holds)
     except PathError:
         raise DamagedHolds("a hold has a bad address") from None
     except TooLarge as error:
         raise DamagedHolds(str(error)) from None
 
 
-def _size(holds: Holds) -> int:
-    return _CACHED_LENGTH + sum(map(len, holds.children))
-
-
-@cached(LRUCache(_CACHED_CHARACTERS, _size), lock=Lock())
-def _decode_cached(text: str) -> Holds:
+@cached(LRUCache(_CACHED_CHARACTERS, lambda found: _CACHED_LENGTH + sum(map(len, found[1]))), lock=Lock())
+def _decode_cached(text: str) -> tuple[Holds, Addresses]:
     return _decode(text)
 
 
-def _annex(document: Json) -> Annex:
-    given = {key: document[key] for key in Annex._fields if key in document}
-    for key, value in given.items():
-        texts = value.values() if type(value) is dict else ()
-        if type(value) is not type(getattr(_NO_ANNEX, key)) or not all(type(text) is str for text in texts):
-            raise DamagedHolds(f"{key} has the wrong type")
-    return Annex(**given)
+_BLANK = {key: value for key, value in Hold("", "", ())._asdict().items() if key not in ("value", "evidence")}
 
 
 def _hold(entry: Json) -> Hold:
-    match entry:
-        case {"of": str(of), "stored": str(stored), "displaced": list(displaced)}:
-            shape, created = entry.get("shape", ""), entry.get("created", 0)
-            value, appliers = entry.get("value", ABSENT), entry.get("appliers", [])
-            mixed, rest = entry.get("mixed", False), [entry.get(key, "") for key in _TEXTS]
-            texts = (shape, *rest, *displaced, *appliers) if type(appliers) is list else (None,)
-            if type(created) is int and type(mixed) is bool and all(type(text) is str for text in texts):
-                return Hold(
-                    of, stored, tuple(displaced), shape, created, value, tuple(appliers), mixed, *rest
-                )
-    raise DamagedHolds("a hold lacks a field or has one of the wrong type")
+    if type(entry) is not dict or not entry.keys() >= {"of", "stored", "displaced"}:
+        raise DamagedHolds("a hold lacks a field")
+    # Release 0.1.0 named only those that the controller had deleted.
+    entry = {"taken": entry.get("deleted", "")} | entry
+    return Hold(value=entry.get("value", ABSENT), **_typed(entry, _BLANK))
+
+
+def _typed(given: dict[str, Json], blank: dict[str, Json]) -> dict[str, Json]:
+    """Return the known keys. Each must have the type of its blank, and a list or map must be of texts."""
+    found = {key: tuple(v) if type(v) is list else v for key, v in given.items() if key in blank}
+    for key, value in found.items():
+        texts = value.values() if type(value) is dict else value if type(value) is tuple else ()
+        if type(value) is not type(blank[key]) or not all(type(text) is str for text in texts):
+            raise DamagedHolds(f"{key} has the wrong type")
+    return found
+
+
+def encode(holds: Holds) -> str | None:
+    if not (holds.holds or holds.doubted or holds.targets or holds.removed or holds.replicas or holds.moved):
+        return None
+    entries = {
+        address.removeprefix("."): {"stored": "", "displaced": ()}
+        | {key: value for key, value in hold._asdict().items() if key in _BLANK and value}
+        | ({} if hold.value is ABSENT else {"value": hold.value})
+        | {"of": hold.of}
+        for address, hold in holds.holds.items()
+    }
+    document = {key: value for key, value in holds._asdict().items() if value}
+    return canonical(document | {"v": VERSION, "holds": entries}).decode()
 
 
 def internal(address: str) -> str:
@@ -173,17 +222,19 @@ def internal(address: str) -> str:
     return address if address.startswith("[") else "." + address
 
 
-def encode(holds: Mapping[str, Hold], doubted: Collection[str] = (), annex: Annex = _NO_ANNEX) -> str | None:
-    if not (holds or doubted or annex.targets or annex.removed or annex.replicas):
-        return None
-    entries = {}
-    for address, hold in holds.items():
-        entry = {"of": hold.of, "stored": hold.stored, "displaced": hold.displaced}
-        named = zip(Hold._fields[3:], hold[3:], strict=True)
-        optional = {key: value for key, value in named if value and value is not ABSENT}
-        if hold.value is not ABSENT:
-            optional["value"] = hold.value
-        entries[address.removeprefix(".")] = entry | optional
-    document = {key: value for key, value in zip(annex._fields, annex, strict=True) if value}
-    document |= {"v": VERSION, "holds": entries}
-    return canonical(document | {"doubted": sorted(doubted)} if doubted else document).decode()
+class Released:
+    """The addresses in the release annotation, in a form that answers without a scan of them all."""
+
+    def __init__(self, text: str) -> None:
+        self._all = {internal(line) for line in text.splitlines() if line}
+        self._sorted, self._lengths = sorted(self._all), set(map(len, self._all))
+
+    def above(self, address: str) -> bool:
+        """Whether the address itself or a parent is marked."""
+        ends = self._lengths.intersection(map(re.Match.start, _TOKEN_START.finditer(address)))
+        return ".*" in self._all or any(address[:end] in self._all for end in ends)
+
+    def below(self, address: str) -> list[str]:
+        """Return the marked parts of an address. `/` follows `.`, and a backslash follows `[`."""
+        found = [bisect_left(self._sorted, address + letter) for letter in "./[\\"]
+        return self._sorted[found[0] : found[1]] + self._sorted[found[2] : found[3]]

@@ -1,146 +1,266 @@
-"""The decision on one write: six stages, each run once."""
+"""The decision on one write: a three-way merge of each field that a rule names.
 
-from webhook.core.cases import Act, Case, Occasion, Restored, Selection, Verdict
+The three are Git's last value, which the hold remembers; Git's new value, which the write brings; and the
+live value. In each table the first row that fits wins. docs/how-it-works.md has the promises named here.
+"""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+from webhook.core import edits, exclusions, keep_annotation, protected
+from webhook.core.annotations import MAX_HELD_BYTES
+from webhook.core.cluster import ClusterCache
 from webhook.core.decision import LET_GO, Cause, Decision, LetGo, Outcome, Reason, Request
-from webhook.core.holds import HELD, KEEP, encode
-from webhook.core.judge import edited, judge
+from webhook.core.evidence import implied_hold
+from webhook.core.fields import ambiguous_lists, fields_of, hold_on
+from webhook.core.guards import name_unknown_user
+from webhook.core.holds import HELD, KEEP, PROBE_MANAGER, Evidence, Hold, Holds, encode
+from webhook.core.intent import Intent, intent_of
+from webhook.core.late_writes import is_late
 from webhook.core.limits import TooLarge, check
-from webhook.core.observe import observe, recall
-from webhook.core.observe.strangers import name_strangers
-from webhook.core.own import own, with_owners
-from webhook.core.own.debts import repay_all
-from webhook.core.policy import SELF_SERVICE, Policy, Rule
-from webhook.core.record import MAX_HELD_BYTES, annotate, fits, holds_of, record, refuse_false_holds
+from webhook.core.manifests import manifest_changed
+from webhook.core.next_holds import after_controller, after_deployer, next_holds
+from webhook.core.overlaps import as_sent, reconciled
+from webhook.core.paths import parse
+from webhook.core.record import NO_ROOM, at_peace, record
+from webhook.core.reference_forms import is_resolved, repair_references
 from webhook.core.restore import restore
-from webhook.core.select import select, with_own_rules
-from webhook.core.world import World
-from webhook.core.write import Write
+from webhook.core.review import Operation, Review, Side, reason, review_of
+from webhook.core.rules import SELF_SERVICE, Basis, Policy, Rule
+from webhook.core.scale import count_hold, is_count
+from webhook.core.selection import Selection, is_annotated, select
+from webhook.core.values import ABSENT
+from webhook.core.verdict import Verdict, ends, keeps, passes, stays
+from webhook.core.walk import Field
+from webhook.core.writers import RequestType
 
-_UNKNOWN = World()
-_OF_VALUES = {
-    Act.KEEP: Outcome.KEPT,
-    Act.WARN: Outcome.WARNED,
-    Act.DENY: Outcome.DENIED,
-    Act.PASS: Outcome.PASSED,
-}
-_OF_HOLDS = {Act.HOLD: Outcome.HELD, Act.END: Outcome.ENDED}
+_UNKNOWN = ClusterCache()
 
 
 def decide(
-    request: Request, policy: Policy, world: World = _UNKNOWN, let_go: LetGo | None = None
+    request: Request, policy: Policy, cache: ClusterCache = _UNKNOWN, let_go: LetGo | None = None
 ) -> Decision:
-    """Decide what to store. The request is left unchanged."""
-    selection = select(request, policy)
-    if selection is None:
+    """Decide what to store. The request is left unchanged.
+
+    No refusal: the server tries each merge, and asks again with `let_go` if it would be refused.
+    """
+    if (rules := select(request, policy)) is None:
         return Decision(request.new)
-    if not selection.annotated:
-        return _decide(request, policy, world, selection, let_go)
+    review = review_of(request, policy, cache, rules)
+    if not is_annotated(request):
+        return _merge(review, let_go, [])
     # Past a limit nothing is kept or denied. An annotation must not do that to the policy's rules.
     try:
-        decision = _decide(request, policy, world, selection, let_go)
-        if all(reason.cause is not Cause.NO_ROOM for reason in decision.reasons):
+        decision = _merge(keep_annotation.with_own_rules(review), let_go, keep_annotation.faults(review))
+        if NO_ROOM not in decision.reasons:
             return decision
     except TooLarge:
         pass
-    decision = _decide(request, policy, world, selection._replace(annotated=False), let_go)
     fault = "it covers more of this object than there is room to hold; name fewer fields"
-    decision.reasons.append(Reason(Outcome.WARNED, Cause.BAD_ANNOTATION, SELF_SERVICE, KEEP, detail=fault))
-    return decision
+    return _merge(
+        review, let_go, [Reason(Outcome.WARNED, Cause.BAD_ANNOTATION, SELF_SERVICE, KEEP, detail=fault)]
+    )
 
 
-def _decide(
-    request: Request, policy: Policy, world: World, selection: Selection, let_go: LetGo | None
-) -> Decision:
-    write = Write(request, policy, world)
-    if selection.annotated:
-        selection = with_own_rules(write, selection)
-    rules = selection.enforced + selection.audited + selection.guarded
-    for obj in (write.old, write.new):
-        check(obj, {root for rule in rules for root in rule.roots})
-    write.admit(selection.enforced + selection.audited)
-    cases = observe(write, selection.enforced)
-    verdicts = judge(cases, let_go and _sparing(write, cases, let_go))
-    restored = restore(write, selection.enforced, verdicts, selection.audited, not let_go or bool(let_go.but))
-    merged = write.result is not write.new
-    own(write, selection.guarded, verdicts, restored)
-    record(write, selection, verdicts, restored.fates)
+def _merge(review: Review, let_go: LetGo | None, faults: list[Reason]) -> Decision:
+    for obj in (review.stored, review.sent):
+        check(obj, {root for rule in review.rules.all + review.rules.dormant for root in rule.roots})
 
-    shadow = _audit(write, selection.enforced + selection.audited) if selection.audited else None
-    if verdicts or restored.fates:
-        _tell(write, verdicts, restored.fates)
-    if not write.who.deployer:
-        name_strangers(write, selection.enforced + selection.audited)
-    decision = _conclude(write, selection.guarded, restored)
-    decision.shadow = shadow
-    if merged and not decision.denied:
-        decision.kept = edited(verdicts)
-    return decision
+    verdicts = _judge(review, let_go)
+    restored = restore(review, [edit for verdict in verdicts for edit in verdict.edits])
+    repaired = repair_references(review, restored.result, wanted=not let_go or bool(let_go.but))
+    result = at_peace(review, verdicts, restored, repaired)  # Peace costs nothing.
+    holds = [] if result else next_holds(review, verdicts, repaired.result)
+    # Nothing is left behind: `owners` has the three rules of ownership.
+    result, repairs = (result, []) if result else record(review, verdicts, restored, repaired, holds)
 
-
-def _sparing(write: Write, cases: list[Case], let_go: LetGo) -> LetGo:
-    """With no webhook an unforced apply never owns the controller's value, so a mere doubt prunes none."""
-    if let_go.cause is not Cause.UNTRIED or not write.who.deployer or write.who.deployer.forces:
-        return let_go
-    return let_go._replace(but=let_go.but.union(case.unit.address for case in cases if case.undeclared))
-
-
-def _audit(write: Write, rules: list[Rule]) -> str | None:
-    """Decide again as if every rule were enforced, and take only the audited rules' Reasons.
-
-    Return the holds that this would leave, for the next write.
-    """
-    audited = Write(write.request, write.policy, write.world)
-    audited.who = write.who
-    recall(audited)
-    verdicts = judge(observe(audited, rules))
-    fates = restore(audited, rules, verdicts, []).fates
-    _tell(audited, verdicts, None)
-    write.reasons = [r for r in write.reasons if not r.audit] + [r for r in audited.reasons if r.audit]
-    if fates is None or audited.occasion is not Occasion.UPDATE:
-        return None
-    text = encode(holds_of(audited, [fate for fate in fates if fate.case.rule.audit])) or ""
-    return text if len(text) <= MAX_HELD_BYTES else ""
-
-
-def _tell(write: Write, verdicts: list[Verdict], fates: list[Verdict] | None) -> None:
-    """Make the Reasons of verdicts. They come before what restore and own have said of their repairs."""
-    write.reasons[:0] = [
-        write.reason(outcomes[act], cause, case.rule, case.unit.address, case.detail)
-        for judged, outcomes in ((verdicts, _OF_VALUES), (fates or (), _OF_HOLDS))
-        for case, act, cause, _, _ in judged
-        if cause and act in outcomes
+    reasons = [
+        *_said(review, verdicts, [] if NO_ROOM in repairs else holds),
+        *faults,
+        *repaired.reasons,
+        *repairs,
     ]
-    # A count, or a field of an object that is older than the webhook, is kept with no hold that could end.
-    for case, act, cause, _, _ in verdicts:
-        if act is Act.END and cause in LET_GO and cause and not case.hold:
-            write.say(Outcome.PASSED, cause, case.rule, case.unit.address, case.detail)
+    if denied := [each for each in reasons if each.outcome is Outcome.DENIED]:
+        return Decision(review.sent, review.writer.label, denied)
+    audited, audit_holds = _audit(review) if review.rules.audited else ([], None)
+    reasons = name_unknown_user(review, [each for each in reasons if not each.audit] + audited)
+    kept = tuple(dict.fromkeys(verdict.field.address for verdict in verdicts if verdict.edits))
+    merged = repaired.result is not review.sent
+    return Decision(result, review.writer.label, reasons, audit_holds, kept if merged else None)
 
 
-def _conclude(write: Write, guarded: list[Rule], restored: Restored) -> Decision:
-    decision = Decision(write.new, write.who.label, write.reasons)
-    if write.reasons and decision.denied:
-        decision.reasons = [reason for reason in write.reasons if reason.outcome is Outcome.DENIED]
-        return decision
-    if not fits(write):
-        write = _without_holds(write, guarded, restored)
-        decision.reasons = [*dict.fromkeys(write.reasons), Reason(Outcome.PASSED, Cause.NO_ROOM, path=HELD)]
-    decision.result = with_owners(write)
-    return decision
+def _by_deployer(review: Review, field: Field) -> Verdict:
+    hold = field.hold
+    if hold is None:  # When in doubt, do nothing.
+        return passes(field, Cause.NO_EVIDENCE) if field.changed else stays(field)
+    if review.is_released(field.address) and (
+        field.changed or review.writer.type is not RequestType.BOOKKEEPING
+    ):
+        return ends(field, Cause.RELEASED, edits.without_controllers_keys(review, field, hold, always=True))
+    intent = intent_of(review, field, hold)
+    if intent is Intent.ADOPTED and not field.rule.scale:
+        return ends(field, Cause.ADOPTED)
+    if intent is Intent.DROPPED:  # Nothing is pruned that would stay with no webhook.
+        undone = edits.dropped(review, field, hold)
+        outcome = Outcome.KEPT if any(edit.value is not ABSENT for edit in undone) else None
+        return Verdict(field, Cause.UNDECLARED, None, undone, outcome)
+    if field.rule.until == "changed" and (intent is Intent.CHANGED or (hold.late and field.changed)):
+        # No lost change.
+        return ends(field, Cause.CHANGED, edits.without_controllers_keys(review, field, hold))
+    if cause := exclusions.why_git_wins(review, field, hold, is_revert=intent is Intent.UNCHANGED):
+        # No stranding. A value that this write does not bring is still to be handed back.
+        keys = edits.without_controllers_keys(review, field, hold, always=True)
+        return ends(field, cause, keys) if field.changed or keys or hold.value is ABSENT else stays(field)
+    if not field.changed:
+        return stays(field)
+    if cause := edits.obstacle(review, field, hold.created):
+        return passes(field, cause)
+    # A revert is undone.
+    cause = Cause.REVERT if intent is Intent.UNCHANGED else Cause.OVERRIDDEN
+    cause = Cause.UNSURE if hold.evidence is Evidence.GUESS else cause
+    return keeps(field, cause, after_deployer(review, field, hold, intent))
 
 
-def _without_holds(write: Write, guarded: list[Rule], restored: Restored) -> Write:
-    """The annotation has no room, so settle the owners again: no deployer may own what no hold records."""
-    again = Write(write.request, write.policy, write.world)
-    again.who = write.who
-    annotate(write, HELD, None)
-    if fits(write):
-        again.result, again.edited, again.kept = write.result, write.edited, write.kept
-        again.reasons = [reason for reason in write.reasons if reason.outcome is not Outcome.HELD]
-    else:
-        # Give the merge up, but not the guards: anyone can fill an object's annotations.
-        restored = Restored([], [], [], None)
-        refuse_false_holds(again)
-    again.doubted = None
-    own(again, guarded, [], restored._replace(fates=None))
-    repay_all(again, guarded, again.holds, again.digests)
-    return again
+def _by_controller(review: Review, field: Field) -> Verdict:
+    rule, hold = field.rule, field.hold or hold_on(review, field, None)
+    if is_resolved(review, field):
+        return keeps(field, Cause.RESOLVED, field.hold)
+    if hold and field.changed and review.digests.of(field.sent) in hold.displaced:
+        return ends(field._replace(hold=hold), Cause.RETURNED)
+    if field.hold and exclusions.stops_applying(review, field, field.hold):
+        return ends(field, Cause.DROPPED)
+    if not field.changed:
+        return _by_anyone_else(review, field)
+    if cause := exclusions.why_not_held(review, field, hold):
+        # No stranding: a write that is not held must not cost the deployer the value that is due to it.
+        if rule.hand_back and field.hold and field.hold.value is not ABSENT:
+            return ends(field, Cause.RETURNED, edits.handed_back(field, field.hold.value))
+        if rule.hand_back and not hold and exclusions.follows_a_hand_back(review, field):
+            return keeps(field, Cause.CONDITION, None)
+        return ends(field, cause)
+    return Verdict(field, Cause.DISPLACED, after_controller(review, field, is_late(review, field)))
+
+
+def _by_anyone_else(review: Review, field: Field) -> Verdict:
+    """No bystander is touched, and a person's edit gains no protection: the value is stored as sent."""
+    hold = field.hold
+    if hold and field.changed:
+        returns = review.digests.of(field.sent) in hold.displaced
+        return ends(field, Cause.RETURNED if returns else Cause.OVERWRITTEN)
+    # A hold outlives its condition while there is a value to hand back, or to guard.
+    if hold and hold.value is ABSENT and not hold.guarded and review.condition_is_false(field.rule, hold):
+        return ends(field, Cause.CONDITION)
+    return stays(field)
+
+
+def _of_protected(review: Review, field: Field) -> Verdict:
+    """It works both ways: a deployer's field, or a pinned one, against the writer that the rule names."""
+    rule, hold = field.rule, protected.hold_in_atomic_value(review, field)
+    if rule.basis is Basis.OWNER and not protected.is_changed(review, field):
+        return Verdict(field, hold=hold)
+    if review.writer.deployer and review.is_released(field.address):
+        return passes(field, Cause.RELEASED)
+    if protected.is_allowed(review, field):
+        return passes(field, Cause.ALLOWED)
+    cause = Cause.PINNED if rule.basis is Basis.PIN else Cause.OWNED
+    detail = protected.image_move(review, field)
+    if rule.action != "keep":
+        outcome = Outcome.WARNED if rule.action == "warn" else Outcome.DENIED
+        return Verdict(field, cause, outcome=outcome, detail=detail)
+    if blocked := edits.obstacle(review, field):
+        return passes(field, blocked)
+    return keeps(field, cause, hold)._replace(detail=detail)
+
+
+def _judge(review: Review, let_go: LetGo | None) -> list[Verdict]:
+    verdicts = reconciled(
+        review, [each for rule in review.rules.enforced for each in _verdicts(review, rule)]
+    )
+    if not let_go:
+        return verdicts
+    # With no webhook an unforced apply never owns the controller's value, so a mere doubt prunes none.
+    spared = (
+        Cause.UNDECLARED if let_go.cause is Cause.UNTRIED and review.is_unforced(review.entry) else LET_GO
+    )
+    stay = let_go.but.union(v.field.address for v in verdicts if v.cause is spared and v.outcome)
+    return reconciled(review, [v if v.field.address in stay else as_sent(v, *let_go[:2]) for v in verdicts])
+
+
+def _verdicts(review: Review, rule: Rule) -> Iterator[Verdict]:
+    """Find a rule's fields, and take each to the table of its writer."""
+    side, operation = review.side(rule), review.operation
+    if operation is Operation.SCALE:
+        if review.request.field_manager == PROBE_MANAGER and (rule.by_scale or rule.counts):
+            yield from (
+                keeps(f, Cause.CONDITION, None)._replace(outcome=None) for f in _changed_count(review, rule)
+            )
+    elif operation is not Operation.UPDATE and (operation, side) != (Operation.DAMAGED, Side.OF):
+        return
+    elif rule.basis is not Basis.HOLD:
+        for field in protected.protected_fields(review, rule) if side is Side.AGAINST else ():
+            yield _of_protected(review, field)
+    elif side is Side.OF:
+        for field in keep_annotation.beside_the_policy(review, rule, fields_of(review, rule, review.sent)):
+            yield _by_controller(review, field)
+    elif side is Side.AGAINST:
+        for field in fields_of(review, rule, review.sent, _may_end_evidence(review, rule)):
+            yield _by_deployer(review, with_evidence(review, field))
+    elif any(hold.of in rule.of_names for hold in review.holds.holds.values()):
+        for field in fields_of(review, rule, review.sent):
+            yield _by_anyone_else(review, field)
+
+
+def _changed_count(review: Review, rule: Rule) -> list[Field]:
+    """The hand-back's dry run is undone, which shows it that the webhook is called."""
+    return fields_of(review, replace(rule, paths=(parse("spec.replicas"),), together=0), review.sent)
+
+
+def _may_end_evidence(review: Review, rule: Rule) -> bool:
+    """With no hold, an unchanged value matters only as evidence, which Git or a release can end."""
+    whole = review.writer.type is RequestType.REPLACE or manifest_changed(review)
+    return bool(review.released) or (whole and any(m.name in rule.of_managers for m in review.managed.before))
+
+
+def with_evidence(review: Review, field: Field) -> Field:
+    """A count, and a field of an object that is older than the webhook, have a hold only by implication."""
+    hold: Hold | None = None if field.rule.scale else field.hold
+    hold = hold or (count_hold(review, field) if is_count(field) else None)
+    return field._replace(hold=hold or (None if field.rule.scale else implied_hold(review, field)))
+
+
+def _said(review: Review, verdicts: list[Verdict], holds: list[Verdict]) -> Iterator[Reason]:
+    """It says what it did."""
+    for field, cause, _, _, outcome, detail in verdicts:
+        if outcome and cause:
+            yield reason(outcome, cause, field.rule, field.address, detail)
+    for field, cause, hold, _, _, detail in holds:
+        had = field.hold and not field.hold.is_implied
+        if cause is Cause.DISPLACED and hold and not had:
+            yield reason(Outcome.HELD, cause, field.rule, field.address)
+        elif cause and had and not hold and cause not in LET_GO:
+            yield reason(Outcome.ENDED, cause, field.rule, field.address, detail)
+    for rule in review.rules.enforced if review.operation is Operation.UPDATE else ():
+        if review.side(rule) is not Side.OTHER and (
+            rule.basis is Basis.HOLD or review.side(rule) is Side.AGAINST
+        ):
+            yield from (
+                reason(Outcome.PASSED, Cause.AMBIGUOUS, rule, at) for at in ambiguous_lists(review, rule)
+            )
+    if review.damage:
+        yield Reason(Outcome.PASSED, Cause.DAMAGED_HOLDS, path=HELD, detail=review.damage)
+
+
+def _audit(review: Review) -> tuple[list[Reason], str | None]:
+    """Decide again as if every rule were enforced. Return the audited rules' reasons, and their holds."""
+    review = review.with_audit_holds().under(Selection(review.rules.all))
+    verdicts = _judge(review, None)
+    restored = restore(review, [edit for verdict in verdicts for edit in verdict.edits])
+    repaired = repair_references(review, restored.result, wanted=True)
+    reasons = [each for each in (*_said(review, verdicts, []), *repaired.reasons) if each.audit]
+    if review.operation is not Operation.UPDATE:
+        return reasons, None
+    holds = [each for each in next_holds(review, verdicts, repaired.result) if each.field.rule.audit]
+    text = (
+        encode(Holds({v.field.next_address: v.hold for v in holds if v.hold and not v.hold.is_implied})) or ""
+    )
+    return reasons, text if len(text) <= MAX_HELD_BYTES else ""

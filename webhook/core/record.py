@@ -1,190 +1,189 @@
-"""Record: fieldkeeper's own annotations. No other stage changes them."""
+"""What a write leaves on the object besides its values: the next holds, and the next owners."""
 
-import orjson
+from collections.abc import Iterator
 
-from webhook.core.cases import Act, Occasion, Selection, Verdict
-from webhook.core.decision import Cause
-from webhook.core.draft import Draft
-from webhook.core.holds import (
-    HELD,
-    NO_HOLDS,
-    RELEASE,
-    RESTORED,
-    VERSION,
-    Annex,
-    DamagedHolds,
-    Hold,
-    decode,
-    encode,
-)
-from webhook.core.identity import Style, same_content
-from webhook.core.values import ABSENT, canonical, metadata_map
-from webhook.core.write import Write
+from webhook.core.annotations import annotated, has_room, is_real, with_holds, with_marks, with_owners
+from webhook.core.decision import Cause, Outcome, Reason
+from webhook.core.entries import OwnersDraft
+from webhook.core.fields import is_divided, is_owned
+from webhook.core.give_back import give_back, give_back_restored, give_count_back
+from webhook.core.guards import guard
+from webhook.core.holds import HELD, RESTORED, Holds
+from webhook.core.late_writes import next_removed
+from webhook.core.next_holds import MAX_HOLDS
+from webhook.core.owners import is_guarded, next_owners, previous_owners
+from webhook.core.protected import edits_to_release
+from webhook.core.reference_forms import Repaired
+from webhook.core.reference_targets import next_targets
+from webhook.core.restore import Restored
+from webhook.core.review import Operation, Review
+from webhook.core.rules import Basis
+from webhook.core.scale import STEPS, is_count, next_count, own_scaled_count
+from webhook.core.values import Json, metadata_map
+from webhook.core.verdict import Verdict, ends
+from webhook.core.writers import RequestType
 
-MAX_ANNOTATION_BYTES = 256 * 1024
-"""The API server's limit on all of an object's annotations, keys and values together."""
-MAX_HELD_BYTES = 16 * 1024
-"""Of the holds of one object. What they take is missing for a write that the webhook does not see."""
-_ETCD_BYTES = 1536 * 1024
-"""etcd's default limit for a request."""
+NO_ROOM = Reason(Outcome.PASSED, Cause.NO_ROOM, path=HELD)
 
 
-def record(write: Write, selection: Selection, verdicts: list[Verdict], fates: list[Verdict] | None) -> None:
-    occasion = write.occasion if selection.annotating else None
-    holds = holds_of(write, fates) if fates else {}
-    if occasion is Occasion.CREATE:
-        brought = write.new_annotations.get(HELD) if selection.holding and not write.who.deployer else None
-        annotate(write, HELD, encode({}, (), Annex(replicas=write.replicas)))
-        annotate(write, RELEASE, None)
-        annotate(write, RESTORED, brought if brought and len(brought) <= MAX_HELD_BYTES else None)
-    elif occasion is Occasion.DAMAGED and holds:
-        # With damaged holds nothing is kept. The controller's next change starts them afresh.
-        annotate(write, HELD, encode(holds, (), _annex(write)))
-    elif occasion is Occasion.UPDATE and (selection.holding or fates):
-        if fates is not None:
-            store(write, holds)
-    elif selection.guarded:
-        refuse_false_holds(write)
-    if selection.guarded and write.doubted is not None:
-        stored = write.holds.annex
-        if (
-            write.doubted
-            or write.holds.doubted
-            or write.sight
-            or write.removed
-            or stored.targets
-            or stored.removed
-            or stored.replicas
-            # A first count is never the cause of a write.
-            or (write.replicas and not write.undone)
-        ):
-            _complete(write, write.doubted)
-    if occasion is Occasion.UPDATE:
-        if RESTORED in write.old_annotations and (write.who.deployer or _has_applier(write)):
-            annotate(write, RESTORED, None)
-        if RELEASE in write.old_annotations:
-            carry_release_mark(write)
-        if verdicts and (freed := [v.case.unit.address for v in verdicts if v.act is Act.RELEASE]):
-            marked = metadata_map(write.result, "annotations").get(RELEASE, "").splitlines()
-            annotate(write, RELEASE, "\n".join(sorted({*marked, *(at.removeprefix(".") for at in freed)})))
-        if (
-            write.edited
-            and write.who.style is Style.APPLY
-            and write.ownership.moves_on()
-            and write.undone
-            and not write.unguarded
-        ):
-            _show_move(write)
+def at_peace(review: Review, verdicts: list[Verdict], restored: Restored, repaired: Repaired) -> Json | None:
+    """Return the stored object again, for a revert that changes no hold and no owner, as most do."""
+    stored, result, applies = review.holds, repaired.result, review.entry.operation == "Apply"
+    annotations = metadata_map(review.stored, "annotations")
+    current = (stored.seen and not stored.inherited) or HELD not in annotations
+    if not (restored.edits and current and review.writer.deployer and review.is_undone(result)):
+        return None
+    if review.released or review.was_ignored or RESTORED in annotations or stored.doubted:
+        return None
+    for field, _, hold, *_ in verdicts:
+        if hold and not hold.is_implied:
+            if hold != stored.holds.get(field.address) or (
+                applies and review.entry.name not in hold.appliers
+            ):
+                return None
+        elif field.hold and not hold:
+            return None
+    before = review.managed.before
+    if review.is_unforced(review.entry) and review.managed.sent != before:
+        return None
+    if (
+        next_count(review) != (stored.replicas, stored.counter)
+        or next_targets(review, result) != stored.targets
+    ):
+        return None
+    if repaired.respelled != stored.nudged or previous_owners(review, restored).owners != before:
+        return None
+    return with_holds(review, result, stored, before, needed=False, real=False)
 
 
-def _show_move(write: Write) -> None:
-    """Flux applies only if its dry run shows a difference, and an entry's new API version is none."""
-    document = orjson.loads(write.old_annotations.get(HELD) or canonical({"v": VERSION, "holds": {}}))
-    moved = f"{write.who.manager} {write.new.get('apiVersion')}"
-    annotate(write, HELD, canonical(document | {"moved": moved}).decode())
+def record(
+    review: Review, verdicts: list[Verdict], restored: Restored, repaired: Repaired, holds: list[Verdict]
+) -> tuple[Json, list[Reason]]:
+    """Return the object to store. Where the holds do not fit, all end; where the merge does not, it goes."""
+    can_record = review.operation not in (Operation.SCALE, Operation.PURGE)
+    if sum(verdict.hold is not None for verdict in holds) <= max(MAX_HOLDS, len(review.holds.holds)):
+        result, reasons = _recorded(review, verdicts, restored, repaired, holds, can_record)
+        if not can_record or has_room(review, result):
+            return result, reasons
+    # No deployer may own what no hold records. The guards stay: anyone can fill an object's annotations.
+    ended = [ends(verdict.field, Cause.NO_ROOM) if verdict.hold else verdict for verdict in holds]
+    result, reasons = _recorded(review, verdicts, restored, repaired, ended, False)
+    if not has_room(review, result):
+        sent = Restored(review.sent, [], []), Repaired(review.sent, False, [], [])
+        result, reasons = _recorded(review, [], *sent, ended, False)
+    return result, [*reasons, NO_ROOM]
 
 
-def holds_of(write: Write, fates: list[Verdict]) -> dict[str, Hold]:
-    """Each is addressed anew, as elements may have moved or changed."""
-    holds = {}
-    for case, act, _, new, _ in fates:
-        if new:
-            stored = write.digests.of(write.written(case.unit, write.result))
-            holds[case.unit.next_address] = Hold(new.of, stored, *new[2:])
-        elif case.hold and act is not Act.END:
-            holds[case.unit.next_address] = case.hold
-    return holds
+def _recorded(
+    review: Review,
+    verdicts: list[Verdict],
+    restored: Restored,
+    repaired: Repaired,
+    holds: list[Verdict],
+    can_record: bool,
+) -> tuple[Json, list[Reason]]:
+    rules, operation, result = review.rules, review.operation, repaired.result
+    draft = next_owners(review, restored, holds)
+    for path in (each for each in repaired.removed if each.exact):
+        draft.reset(path.steps, {})
+    if operation is Operation.SCALE and not restored.edits:
+        own_scaled_count(review, draft)
+    kept = {verdict.field.address for verdict in verdicts if verdict.keeps}
+    doubted, reasons = guard(review, draft, result, kept, can_record) if rules.trusting else (set(), [])
+    if operation in (Operation.SCALE, Operation.PURGE):
+        return with_owners(review, result, draft.owners), reasons
+    # A write that puts a deployer's entry back looks like that deployer's, though not like its apply.
+    if RESTORED in metadata_map(review.stored, "annotations") and review.writer.type is not RequestType.APPLY:
+        give_back_restored(review, draft)
+    if rules.enforced or operation is Operation.CREATE:
+        used = any(verdict.cause is Cause.RELEASED for verdict in holds)
+        marked = with_marks(review, result, draft.owners, used, _released(review, holds))
+        result = marked if can_record or has_room(review, annotated(marked, HELD, None)) else result
+    if not can_record:
+        give_count_back(review, draft)
+        return with_owners(review, annotated(result, HELD, None), draft.owners), reasons
+    if not (rules.trusting or (rules.enforced and holds) or operation is Operation.CREATE):
+        return with_owners(review, result, draft.owners), reasons
+
+    stored, after = review.holds, _next(review, verdicts, repaired, holds, draft, doubted)
+    void = {at: stored.holds[at] for at in stored.holds.keys() - {each.field.address for each in holds}}
+    needed = _is_needed(review, after._replace(holds={**void, **after.holds}), holds)
+    real = is_real(review, result, draft.owners) or _takes_back(review, draft, bool(void))
+    if needed or real:
+        give_back(review, draft, set(void))
+    if operation is Operation.DAMAGED and not (after.holds or after.doubted):
+        # It stays until the controller's next change starts the holds afresh.
+        same = len({metadata_map(obj, "annotations").get(HELD) for obj in (review.stored, result)}) == 1
+        return with_owners(review, result if same else annotated(result, HELD, None), draft.owners), reasons
+    return with_holds(review, result, after, draft.owners, needed, real), reasons
 
 
-def store(write: Write, holds: dict[str, Hold]) -> None:
-    stored = write.old_annotations.get(HELD)
-    if holds == write.holds.by_address:
-        return annotate(write, HELD, stored if holds else None)
-    annotate(write, HELD, stored)
-    # Void holds are swept along with a real write, and are never the cause of one.
-    if write.ended or write.renewed or not write.undone:
-        annotate(write, HELD, encode(holds, write.doubted or (), _annex(write)))
-
-
-def _has_applier(write: Write) -> bool:
-    return "Apply" in [manager.operation for manager in write.ownership.after]
-
-
-def _annex(write: Write) -> Annex:
-    sight, targets = write.sight, write.holds.annex.targets
-    if sight:
-        woken = sight.fresh is not None and not same_content(write.old, write.result, ())
-        targets = sight.fresh or {} if woken else sight.known
-    # Only where a deployer may own the controller's values must the holds outlast a restore.
-    owed = _has_applier(write) or write.salt != write.old.get("metadata", {}).get("uid", "")
-    origin = f"{write.place}/{write.salt}" if owed and write.request.old is not None else ""
-    return Annex(origin, targets, write.nudged and bool(targets), write.removed, write.replicas)
-
-
-def _complete(write: Write, doubted: frozenset[str]) -> None:
-    """Put what is not about one unit beside the holds. Their origin alone is not worth a write."""
-    try:
-        holds = decode(metadata_map(write.result, "annotations").get(HELD))
-    except DamagedHolds:
-        holds = NO_HOLDS
-    annex = _annex(write)
-    if holds.doubted == doubted and holds.annex[1:] == annex[1:]:
-        return
-    stored = write.holds
-    if (holds.by_address, doubted, annex[1:]) == (stored.by_address, stored.doubted, stored.annex[1:]):
-        annex = stored.annex
-    annotate(write, HELD, encode(holds.by_address, doubted, annex))
-
-
-def fits(write: Write) -> bool:
-    annotations = metadata_map(write.result, "annotations")
-    held = annotations.get(HELD)
-    if held is None:
-        return annotations is write.new_annotations or annotations_fit(annotations)
-    stored = write.old_annotations.get(HELD, "")
-    if held == stored and write.undone:
-        return True
-    # Holds that were stored over the budget stay, and grow only by their origin.
-    origin = 0 if write.holds.annex.origin else len(f'"origin":"{write.place}/{write.salt}",')
-    if held != stored and len(held.encode()) > max(MAX_HELD_BYTES, len(stored.encode()) + origin):
-        return False
-    return annotations_fit(annotations) and not _is_near_etcds_limit(write)
-
-
-def _is_near_etcds_limit(write: Write) -> bool:
-    """A custom resource is stored as JSON, so a larger one is refused anyway, or the limit is raised."""
-    if len(orjson.dumps(write.result)) <= _ETCD_BYTES - 4 * MAX_HELD_BYTES:
-        return False
-    return (
-        write.built_in
-        or len(orjson.dumps(write.result | {"metadata": None})) <= _ETCD_BYTES + 4 * MAX_HELD_BYTES
+def _next(
+    review: Review,
+    verdicts: list[Verdict],
+    repaired: Repaired,
+    holds: list[Verdict],
+    draft: OwnersDraft,
+    doubted: set[str],
+) -> Holds:
+    lasting = {
+        field.next_address: hold._replace(
+            guarded=field.rule.basis is Basis.HOLD and is_guarded(review, draft, field, hold)
+        )
+        for field, _, hold, *_ in holds
+        if hold and not hold.is_implied
+    }
+    writer, targets = review.writer, next_targets(review, repaired.result)
+    # kapp sends nothing while the object is as it recorded it, and then no changed target could be noticed.
+    recheck = review.holds.recheck
+    if writer.deployer and writer.deployer.client_side == "replace":
+        recheck = writer.type is RequestType.BOOKKEEPING
+    replicas, counter = next_count(review)
+    return Holds(
+        lasting,
+        tuple(sorted(doubted)),
+        targets,
+        repaired.respelled and bool(targets),
+        recheck and bool(targets),
+        next_removed(review, verdicts),
+        replicas,
+        counter,
+        keyed=bool(review.digests.key),
     )
 
 
-def annotate(write: Write, key: str, text: str | None) -> None:
-    annotations = metadata_map(write.result, "annotations")
-    if annotations.get(key) != text:
-        draft = Draft(write.result)
-        if text is None and len(annotations) == 1:
-            draft.put(("metadata", "annotations"), ABSENT)
-        else:
-            draft.put(("metadata", "annotations", key), ABSENT if text is None else text)
-        write.result = draft.root
+def _takes_back(review: Review, draft: OwnersDraft, has_void_holds: bool) -> bool:
+    """A count that was handed back has no owner. Flux takes it only if its dry run shows a difference."""
+    before, noted = review.managed.before, has_void_holds or review.holds.replicas
+    takes = review.entry in before and review.forces(review.entry) and draft.has(review.entry, STEPS)
+    return bool(noted and takes and not is_owned(before, STEPS))
 
 
-def annotations_fit(annotations: dict[str, str]) -> bool:
-    return len("".join([*annotations, *annotations.values()]).encode()) <= MAX_ANNOTATION_BYTES
+def _is_needed(review: Review, after: Holds, holds: list[Verdict]) -> bool:
+    """Whether the annotation is worth a write of its own. Git's first count is only if one is at stake."""
+    stored = review.holds.without_record()._replace(keyed=after.keyed)
+    if not (
+        stored.replicas or any(is_count(each.field) for each in holds) or review.is_unforced(review.entry)
+    ):
+        after = after._replace(replicas="", counter="")
+    # Argo CD compares by a server-side dry run even where it syncs client-side, and must see no difference.
+    if (
+        review.entry.operation == "Apply"
+        and review.entry not in review.managed.before
+        and review.forces(review.entry)
+    ):
+        same = {at: stored.holds[at] for at in after.holds.keys() & stored.holds.keys()}
+        after = after._replace(
+            holds={**after.holds, **same}, counter=stored.counter if after.replicas else ""
+        )
+    text = metadata_map(review.stored, "annotations").get(HELD)
+    return after != stored or (after.keyed and text is not None and '"keyed":true' not in text)
 
 
-def refuse_false_holds(write: Write) -> None:
-    if write.unguarded or write.new_annotations.get(HELD) != write.old_annotations.get(HELD):
-        annotate(write, HELD, None)
-
-
-def carry_release_mark(write: Write) -> None:
-    """The mark lasts until a deployer's real write, also across a controller that wipes annotations."""
-    used = Cause.RELEASED in write.ended.values()
-    if write.who.deployer and (write.who.style is not Style.ECHO or used):
-        annotate(write, RELEASE, None)
-    elif RELEASE not in write.new_annotations and (write.who.deployer or write.who.verified):
-        annotate(write, RELEASE, write.old_annotations[RELEASE])
+def _released(review: Review, holds: list[Verdict]) -> Iterator[str]:
+    for rule in review.rules.enforced:
+        yield from edits_to_release(review, rule)
+    # The rest of a field that the controller has let go would go on as evidence for all of it.
+    for field, cause, *_ in holds:
+        if cause is Cause.DROPPED and not field.is_reference and is_divided(review, field):
+            yield field.address

@@ -8,13 +8,13 @@ from typing import Literal, TypeAlias
 from cachetools import LRUCache, cached
 
 from webhook.core.limits import TooLarge
-from webhook.core.pairing import pair
-from webhook.core.values import ABSENT, Json, Location, equal, is_empty, leaves, lookup
+from webhook.core.lists import pair
+from webhook.core.values import ABSENT, Json, Location, canonical, equal, is_empty, leaves, lookup
 
 Siblings: TypeAlias = dict[str, set[str]]
 """Keys that have a value, by their lower case. Made once for a map, however many references it has."""
 
-_SEARCH_BASE, _SEARCH_PER_ELEMENT = 1024, 8
+_SEARCH_BASE, _SEARCH_PER_ELEMENT, _BYTES_PER_TRY = 1024, 8, 256
 """How often unpaired elements are compared before a list counts as ambiguous. It keeps the time linear."""
 _MAX_SPELLINGS = 16
 """Of one resolved value's key. Each is tried with each reference, which can have as many."""
@@ -120,15 +120,19 @@ def _extends_list(old: list[Json], new: list[Json], references: References | Non
     pairs = {i: j for i, j in likely.items() if extends(old[i], new[j], references)}
     taken = set(pairs.values())
     spare = {j: element for j, element in enumerate(new) if j not in taken}
-    budget = iter(range(_SEARCH_BASE + _SEARCH_PER_ELEMENT * len(old)))
-    for i, element in enumerate(old):
-        if i not in pairs:
-            # To try a pair again would double the time with each level of lists.
-            tries = (j for _, j in zip(budget, spare, strict=False) if j != likely.get(i))
-            match = next((j for j in tries if extends(element, spare[j], references)), None)
-            if match is None:
+    sizes = {j: len(canonical(element)) for j, element in spare.items()}
+    budget = _SEARCH_BASE + _SEARCH_PER_ELEMENT * len(old)
+    for i in (i for i in range(len(old)) if i not in pairs):
+        size = len(canonical(old[i]))
+        # To try a pair again would double the time with each level of lists.
+        for j in (j for j in spare if j != likely.get(i)):
+            if (budget := budget - 1 - (size + sizes[j]) // _BYTES_PER_TRY) < 0:
                 return False
-            del spare[match]
+            if extends(old[i], spare[j], references):
+                del spare[j]
+                break
+        else:
+            return False
     return not (references and spare and _looks_resolved(old, list(spare.values()), references))
 
 

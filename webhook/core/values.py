@@ -83,3 +83,19 @@ def leaves(value: Json, path: tuple[str, ...] = ()) -> Iterator[Leaf]:
 def metadata_map(obj: Json, name: str) -> dict[str, str]:
     """Return an object's labels or annotations, which may be absent or null."""
     return (obj.get("metadata") or {}).get(name) or {}
+
+
+def same_content(
+    old: Json,
+    new: Json,
+    metadata: tuple[str, ...] = ("labels", "annotations", "finalizers", "ownerReferences"),
+) -> bool:
+    """Whether two objects agree in all that a write to the main resource can change."""
+    before, after = old.get("metadata") or {}, new.get("metadata") or {}
+    for key in metadata:
+        if (before.get(key) or None) != (after.get(key) or None):
+            return False
+    for key in old | new:
+        if key != "metadata" and key != "status" and not equal(old.get(key), new.get(key)):
+            return False
+    return True

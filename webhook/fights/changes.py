@@ -5,10 +5,10 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from webhook.core.holds import HELD, RELEASE, RESTORED
-from webhook.core.identity import LAST_APPLIED
-from webhook.core.ownership import Manager, Ownership, claimed
+from webhook.core.managed_fields import Manager, claimed, owners_at, read
 from webhook.core.paths import Elements, ListKey, key_token
 from webhook.core.values import ABSENT, Json, Location, equal, lookup, metadata_map
+from webhook.core.writers import LAST_APPLIED
 
 UNKNOWN = Manager("unknown", "")
 
@@ -49,7 +49,7 @@ class _Place(NamedTuple):
 class Comparison:
     def __init__(self, old: Json, new: Json) -> None:
         self._old, self._new = old, new
-        self._ownership = Ownership(old, new)
+        self._managed = read(old, new)
 
     def changes(self) -> Iterator[Change]:
         root = _Place((), "", (), ())
@@ -84,7 +84,7 @@ class Comparison:
 
     def _is_atomic_map(self, place: _Place) -> bool:
         """Such as a Service's selector. In an atomic list the fields are still told apart."""
-        inside = self._ownership.claim(self._old, (*place.old_at, "any"))
+        inside = self._managed.locate(self._old, (*place.old_at, "any"))
         return not inside.exact and len(inside.steps) == len(place.old_at)
 
     def _keys(self, old: list[Json], new: list[Json], place: _Place) -> Elements | None:
@@ -92,9 +92,9 @@ class Comparison:
         if not all(isinstance(item, dict) for item in (*old, *new)) or not (old or new):
             return None
         obj, at = (self._old, place.old_at) if old else (self._new, place.new_at)
-        claim = self._ownership.claim(obj, (*at, 0))
-        if claim.exact and claim.steps[-1].startswith("k:"):
-            declared = _step(*((name,) for name in json.loads(claim.steps[-1][2:])))
+        path = self._managed.locate(obj, (*at, 0))
+        if path.exact and path.steps[-1].startswith("k:"):
+            declared = _step(*((name,) for name in json.loads(path.steps[-1][2:])))
             return declared if _overlap(declared, old, new) is not None else None
         first = (old or new)[0]
         nested = [(key, inner) for key, value in first.items() if isinstance(value, dict) for inner in value]
@@ -110,16 +110,14 @@ class Comparison:
         return _step(min(ranked)[-1]) if ranked else None
 
     def _change(self, old: Json, new: Json, place: _Place) -> Change:
-        ownership = self._ownership
-        before = list(ownership.owners(ownership.claim(self._old, place.old_at))) if old is not ABSENT else []
-        claim = ownership.claim(self._new, place.new_at)
-        after = (
-            list(ownership.owners(claim, ownership.incoming)) if new is not ABSENT or not claim.exact else []
-        )
-        active = [manager for manager in ownership.active() if manager.subresource != "status"]
+        managed = self._managed
+        was, now = managed.locate(self._old, place.old_at), managed.locate(self._new, place.new_at)
+        before = list(owners_at(managed.before, was.steps)) if old is not ABSENT else []
+        after = list(owners_at(managed.sent, now.steps)) if new is not ABSENT or not now.exact else []
+        active = [manager for manager in managed.active if manager.subresource != "status"]
         # A write that only removes leaves no trace. If one other manager updates the object, it was that one.
         others = [
-            m for m in ownership.incoming if m.operation == "Update" and not m.subresource and m not in before
+            m for m in managed.sent if m.operation == "Update" and not m.subresource and m not in before
         ]
         certain = active if len(active) == 1 else after if len(after) == 1 else []
         writer = (certain or (others if len(others) == 1 else [UNKNOWN]))[0]

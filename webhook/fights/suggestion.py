@@ -5,12 +5,11 @@ from collections.abc import Callable, Iterator, Sequence
 from functools import cache
 from itertools import count
 
-from webhook.core.cases import Role
 from webhook.core.globs import matches
-from webhook.core.identity import is_edit, role
 from webhook.core.paths import Descend, Elements, Key, Keys, Path, key_of
-from webhook.core.policy import ANYONE, CONTROLLERS, DEPLOYERS, Basis, Policy, Rule
+from webhook.core.rules import ANYONE, CONTROLLERS, DEPLOYERS, Basis, Policy, Rule
 from webhook.core.values import ABSENT, Json
+from webhook.core.writers import Role, is_edit, role
 from webhook.fights.changes import UNKNOWN
 from webhook.fights.tally import Contest, Side, Subject
 from webhook.policy import parse_policy, preset_names

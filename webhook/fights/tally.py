@@ -9,7 +9,7 @@ from typing import NamedTuple
 import orjson
 
 from webhook.core.digests import short_digest
-from webhook.core.ownership import Manager
+from webhook.core.managed_fields import Manager
 from webhook.core.values import ABSENT, Json, canonical
 from webhook.fights.changes import UNKNOWN, Change, Comparison
 

@@ -6,9 +6,9 @@ from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 from webhook.core.paths import PathError, parse
-from webhook.core.policy import CONTROLLERS, Policy
+from webhook.core.review import BUILT_IN_GROUPS
+from webhook.core.rules import CONTROLLERS, Policy
 from webhook.core.values import Json
-from webhook.core.write import BUILT_IN_GROUPS
 from webhook.importers.kinds import Kinds
 from webhook.importers.routes import as_path
 from webhook.importers.setting import Field, Index, Setting, Target, Unconvertible

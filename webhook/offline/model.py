@@ -4,14 +4,13 @@ from collections.abc import Callable
 
 from webhook.admission import wording
 from webhook.background import Expected
-from webhook.core.identity import same_content
-from webhook.core.policy import NO_POLICY, Policy
-from webhook.core.values import Json, metadata_map
+from webhook.core.rules import NO_POLICY, Policy
+from webhook.core.values import Json, metadata_map, same_content
+from webhook.offline.cluster import ListedCluster
 from webhook.offline.layout import merge_patch
 from webhook.offline.scenario import Scenario
 from webhook.offline.stage import Refused
 from webhook.offline.store import Client, Conflict, Store, resource_of
-from webhook.offline.world import ListedWorld
 from webhook.offline.writers import DEPLOYERS
 
 NAMESPACE = "default"
@@ -23,8 +22,8 @@ class Model:
         self._namespace = scenario.git["metadata"].get("namespace", NAMESPACE)
         self._deployed: dict[str, Json] = {}
         self._context: dict[str, Json] = {}
-        self.world = ListedWorld(None)
-        self._store = Store(scenario.resource or resource_of(scenario.git), NO_POLICY, self.world)
+        self.cache = ListedCluster(None)
+        self._store = Store(scenario.resource or resource_of(scenario.git), NO_POLICY, self.cache)
 
     def switch_webhook(self, on: bool) -> None:
         self._store.policy = self._policy if on else NO_POLICY
@@ -74,7 +73,7 @@ class Model:
         return None if _is_unchanged(before, after) else "the object changed"
 
     def show_context(self) -> None:
-        self.world.objects = list(self._context.values())
+        self.cache.objects = list(self._context.values())
 
     def _placed(self, obj: Json) -> Json:
         return merge_patch({"metadata": {"namespace": self._namespace}}, obj)

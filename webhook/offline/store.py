@@ -3,14 +3,13 @@
 from typing import NamedTuple
 
 from webhook.background import Expected
+from webhook.core.cluster import ClusterCache
 from webhook.core.decision import Decision, Request
-from webhook.core.fieldsets import members
+from webhook.core.managed_fields import Manager, members, read
 from webhook.core.merge import decide
-from webhook.core.ownership import Manager, Ownership
-from webhook.core.policy import Policy
+from webhook.core.review import BUILT_IN_GROUPS
+from webhook.core.rules import Policy
 from webhook.core.values import ABSENT, Json, equal
-from webhook.core.world import World
-from webhook.core.write import BUILT_IN_GROUPS
 from webhook.offline.layout import ELEMENT, Layout, Steps, with_defaults, with_keys
 
 
@@ -39,8 +38,8 @@ def resource_of(obj: Json) -> str:
 
 
 class Store:
-    def __init__(self, resource: str, policy: Policy, world: World, live: Json = None) -> None:
-        self.resource, self.policy, self.world, self.object = resource, policy, world, live
+    def __init__(self, resource: str, policy: Policy, cache: ClusterCache, live: Json = None) -> None:
+        self.resource, self.policy, self.cache, self.object = resource, policy, cache, live
         self.built_in = resource.partition(".")[2] in BUILT_IN_GROUPS
         self.reviews: list[Review] = []
 
@@ -81,7 +80,7 @@ class Store:
             self._admit(self.object, owners, client)
 
     def _owners(self) -> dict[Manager, set[Steps]]:
-        entries = Ownership(self.object or {}, {}).before
+        entries = read(self.object or {}, {}).before
         return {manager: set(members(fields)) - {()} for manager, fields in entries.items()}
 
     def _changed(self, layout: Layout, new: Json) -> set[Steps]:
@@ -108,11 +107,11 @@ class Store:
         self.review(request)
 
     def review(self, request: Request) -> None:
-        decision = decide(request, self.policy, self.world)
+        decision = decide(request, self.policy, self.cache)
         self.reviews.append(Review(request, decision))
         if not decision.denied:
             self.object = decision.result
-            self.world.note(request, decision)
+            self.cache.note(request, decision)
 
 
 def _groups(user: str) -> tuple[str, ...]:

@@ -6,8 +6,8 @@ from contextlib import suppress
 from functools import partial
 
 from webhook.core.globs import Globs
-from webhook.core.identity import LAST_APPLIED
 from webhook.core.values import ABSENT, Json, equal, metadata_map
+from webhook.core.writers import LAST_APPLIED
 from webhook.manifests import last_applied
 from webhook.offline.layout import Layout, merge_patch, with_keys
 from webhook.offline.store import Client, Store

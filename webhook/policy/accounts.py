@@ -1,7 +1,7 @@
 """The users of a preset's controller: those that it ships with, and those that a policy adds."""
 
 from webhook.core.globs import Globs
-from webhook.core.policy import Policy, Writer
+from webhook.core.rules import Policy, Writer
 from webhook.core.values import Json
 from webhook.policy.compiler import controllers_of, preset_names, shipped_writers
 

@@ -10,7 +10,7 @@ from cachetools import LRUCache, cached
 from webhook.core.globs import Globs
 from webhook.core.holds import KEEP, KEEP_FOR
 from webhook.core.paths import Path, PathError, parse
-from webhook.core.policy import CONTROLLERS, DEPLOYERS, Basis, Reading, Rule, Writer
+from webhook.core.rules import CONTROLLERS, DEPLOYERS, Basis, Reading, Rule, Writer
 from webhook.policy.document import suggest
 from webhook.policy.kept_paths import WHOLE_SPEC, is_whole_spec, read_path, refusal
 from webhook.policy.typed import dotted, users

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from pydantic.alias_generators import to_camel
 
-from webhook.core.policy import CONTROLLERS, OTHERS, Basis, Rule
+from webhook.core.rules import CONTROLLERS, OTHERS, Basis, Rule
 from webhook.core.values import Json, Location, lookup
 from webhook.policy.kept_paths import WHOLE_SPEC, is_whole_spec
 from webhook.policy.remark import Remark

@@ -9,7 +9,7 @@ from importlib.resources import files
 
 from webhook.core.globs import Globs
 from webhook.core.holds import KEEP
-from webhook.core.policy import CONTROLLERS, DEPLOYERS, OTHERS, SELF_SERVICE, Policy, Rule, Writer
+from webhook.core.rules import CONTROLLERS, DEPLOYERS, OTHERS, SELF_SERVICE, Policy, Rule, Writer
 from webhook.core.values import Location, lookup
 from webhook.policy.annotation import reader
 from webhook.policy.bases import blank_warnings, match_warnings, rule_warnings
@@ -80,11 +80,18 @@ def compile_document(document: Document, warn: Warn | None) -> Policy:
             document.complain((SELF_SERVICE,), "a rule has this name too", "rename the rule")
         rules.append(_offer(document, form.self_service, form.mode, writers))
     document.check()
-    policy = Policy(writers, tuple(rules))
+    policy = Policy(writers, tuple(rules), _autoscalers(writers))
     if warn:
         for problem in sorted(set(_warnings(document, form, policy))):
             warn(problem)
     return policy
+
+
+def _autoscalers(writers: dict[str, Writer]) -> tuple[Rule, ...]:
+    """Unless the preset is in use, an override of its writers is no fault. So complaints go nowhere."""
+    compiler = RuleCompiler(Document("{}", "autoscaling"), ("presets", 0), writers, {})
+    shipped = _shipped("presets", "autoscaling.yaml").rules
+    return tuple(compiler.compile(rule, f"autoscaling/{rule.name}", "enforce") for rule in shipped)
 
 
 def _offer(document: Document, form: SelfServiceForm, mode: str, writers: dict[str, Writer]) -> Rule:

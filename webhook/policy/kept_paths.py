@@ -2,7 +2,7 @@
 
 from webhook.core.holds import HELD, RELEASE
 from webhook.core.paths import Descend, Key, Keys, Path, parse
-from webhook.core.write import BUILT_IN_GROUPS
+from webhook.core.review import BUILT_IN_GROUPS
 from webhook.policy.typed import inside_text, into_lists, misplaced
 
 Fault = tuple[str, str]

@@ -5,9 +5,9 @@ from collections.abc import Iterator
 
 from pydantic.alias_generators import to_camel
 
-from webhook.core.identity import is_edit
-from webhook.core.ownership import Manager
-from webhook.core.policy import CONTROLLERS, DEPLOYERS, Writer
+from webhook.core.managed_fields import Manager
+from webhook.core.rules import CONTROLLERS, DEPLOYERS, Writer
+from webhook.core.writers import is_edit
 from webhook.policy.remark import Remark
 from webhook.policy.schema import WriterForm
 

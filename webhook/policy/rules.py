@@ -6,7 +6,8 @@ from collections.abc import Iterator
 from webhook.core import paths
 from webhook.core.globs import Globs
 from webhook.core.paths import Descend, Elements, Path, PathError
-from webhook.core.policy import (
+from webhook.core.references import References
+from webhook.core.rules import (
     ANYONE,
     CONTROLLERS,
     DEPLOYERS,
@@ -18,7 +19,6 @@ from webhook.core.policy import (
     Scope,
     Writer,
 )
-from webhook.core.references import References
 from webhook.core.values import Location
 from webhook.policy.bases import rule_errors
 from webhook.policy.document import Document, suggest
@@ -98,8 +98,9 @@ class RuleCompiler:
             by_scale=form.hand_back == "scale",
             only=tuple(form.holds) if isinstance(form.holds, list) else (),
             excepted=tuple(self._excepted(form.except_)),
-            refuses=form.outage == "refuse" and basis is Basis.HOLD and not form.subresource,
+            refuses=form.outage == "refuse" and basis is Basis.HOLD,
             description=form.description,
+            preset=self._at[0] == "presets",
         )
 
     def _complain(self, at: Location, cause: str, suggestion: str) -> None:
@@ -222,9 +223,7 @@ class RuleCompiler:
         return depth
 
     def _condition(self, at: Location, form: ConditionForm) -> Has | Exists | None:
-        if form.has and not (
-            form.exists or form.name or form.kind or form.namespace or form.as_ or form.lingers
-        ):
+        if form.has and not (form.model_fields_set - {"has"}):
             path = self._own_path((*at, "has"), form.has)
             return Has(path) if path else None
         if form.has or not form.exists or not form.name or "*" in form.exists:
@@ -245,6 +244,11 @@ class RuleCompiler:
             namespace,
             form.as_ or ("pattern" if patterns else "name"),
             self._path((*at, "lingers"), form.lingers),
+            tuple(
+                (path, tuple(values))
+                for text, values in form.unless.items()
+                if (path := self._path((*at, "unless", text), text))
+            ),
         )
 
     def _references(self, form: ReferencesForm) -> References:

@@ -145,6 +145,9 @@ class ConditionForm(_Form):
         default=None,
         description="Where that object has a name that keeps a hold once it no longer names this object.",
     )
+    unless: dict[str, Texts] = Field(
+        default={}, description="Paths and values by which that object shows that it is not at work."
+    )
 
 
 class ReferencesForm(_Form):

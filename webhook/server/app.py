@@ -33,13 +33,13 @@ def application(
     app.add_middleware(BodyLimits)
     turns = Turns()
 
-    async def review(request: Request, backstop: bool) -> Response:
+    async def review(request: Request, fail_closed: bool) -> Response:
         try:
             _check(request, clients)
             await request.body()
             started = perf_counter()
             reply = await reviewer.review(
-                partial(turns.run, request), started, request.scope["query_string"], backstop
+                partial(turns.run, request), started, request.scope["query_string"], fail_closed
             )
         except NotAReview as error:
             return _refusal(HTTPException(400, str(error)))
@@ -55,8 +55,8 @@ def application(
         reviewer.report(answered, seconds)
 
     # `app.post` would resolve parameters, of which these have none, for some 50 µs a review.
-    app.add_route("/mutate", partial(review, backstop=False), ["POST"], "mutate")
-    app.add_route("/backstop", partial(review, backstop=True), ["POST"], "backstop")
+    app.add_route("/mutate", partial(review, fail_closed=False), ["POST"], "mutate")
+    app.add_route("/backstop", partial(review, fail_closed=True), ["POST"], "backstop")
 
     @app.get("/healthz")
     async def healthz() -> PlainTextResponse:

@@ -5,10 +5,9 @@ from typing import NamedTuple
 import orjson
 
 from webhook.core.decision import Decision, Request
-from webhook.core.identity import same_content
 from webhook.core.schema import Schema, might_refuse
 from webhook.core.validity import is_safe
-from webhook.core.values import Json
+from webhook.core.values import Json, same_content
 from webhook.server.trials import Trial, trial_of
 
 _MAX_STORED_BYTES = 1_500_000

@@ -25,6 +25,7 @@ class Options:
     last_good_configmap: str | None
     webhook_configuration: str | None
     ca_secret: str | None
+    digest_secret: str | None
     ca_lifetime: timedelta
     leaf_lifetime: timedelta
     tls_ca: str | None
@@ -37,4 +38,6 @@ class Options:
 
     @property
     def needs_cluster(self) -> bool:
-        return bool(self.policy_configmap or self.webhook_configuration or self.verify_merges)
+        return bool(
+            self.policy_configmap or self.digest_secret or self.webhook_configuration or self.verify_merges
+        )

@@ -10,6 +10,7 @@ from webhook.admission.review import Answer
 from webhook.background import Expected
 from webhook.cluster.authority import Authority
 from webhook.cluster.client import Client
+from webhook.cluster.digest_key import DigestKey, key_from
 from webhook.cluster.dry_runs import DryRuns
 from webhook.cluster.events import Events
 from webhook.cluster.handbacks import HandBacks
@@ -18,8 +19,8 @@ from webhook.cluster.policy_source import PolicySource, fingerprint
 from webhook.cluster.registration import Registration
 from webhook.cluster.round_trip import ENTRY, RoundTrip
 from webhook.cluster.schemas import Schemas
-from webhook.cluster.world import ClusterWorld
-from webhook.core.policy import NO_POLICY, Policy
+from webhook.cluster.watches import Watches
+from webhook.core.rules import NO_POLICY, Policy
 from webhook.core.values import Json
 from webhook.policy import default_policy, load_policy
 from webhook.server.options import Options
@@ -55,13 +56,19 @@ class Replica:
         events = Events(client) if client and not options.no_events else None
         if events:
             self.reviewer.observers.append(partial(announce_answer, events))
-        self.reviewer.world = self._world = ClusterWorld(client)
-        self._hand_backs = client and HandBacks(client, self._world, events, lambda: self.reviewer.policy)
+        self.reviewer.cache = self._cache = Watches(client)
+        self._hand_backs = client and HandBacks(client, self._cache, events, lambda: self.reviewer.policy)
         if self._hand_backs:
-            self._world.lost = self._hand_backs.look
+            self._cache.lost = self._hand_backs.look
         source = self._certificates(options, client)
+        if options.tls_key:
+            self._use_key(key_from(Path(options.tls_key).read_bytes()))
+        name = options.digest_secret
+        self._digest_key = DigestKey(client, name, self._use_key) if client and name else None
         if client and source and options.webhook_configuration:
-            self._registration = Registration(client, options.webhook_configuration, source.bundle)
+            self._registration = Registration(
+                client, options.webhook_configuration, source.bundle, self._cache.unnoted_counts
+            )
             if options.last_good_configmap:
                 self._round_trip = RoundTrip(client, options.last_good_configmap, self._can_be_probed)
         if source:
@@ -83,12 +90,15 @@ class Replica:
             return Authority(client, options.ca_secret, options.ca_lifetime, options.leaf_lifetime)
         return None
 
+    def _use_key(self, key: bytes) -> None:
+        self._cache.digest_key = key
+
     def _use(self, policy: Policy) -> None:
         self.reviewer.policy = policy
         for writer in {each for rule in policy.rules for each in rule.of + rule.against}:
             if not writer.deployer and writer.field_managers:
                 metrics.UNKNOWN_USERS.labels(writer.name)  # An alert sees no rise in a new series.
-        self._world.follow(policy)
+        self._cache.follow(policy)
         if self._registration:
             self._registration.follow(policy)
 
@@ -96,7 +106,7 @@ class Replica:
         request, decision = answered.request, answered.decision
         if answered.dry_run or not request or not decision:
             return
-        self._world.note(request, decision)
+        self._cache.note(request, decision)
         for reason in decision.reasons:
             if reason.user and (stranger := (reason.of, reason.user[:256])) not in self._strangers:
                 self._strangers.append(stranger)
@@ -113,7 +123,7 @@ class Replica:
         return {
             "version": __version__,
             "expires": expires,
-            "forbidden": self._world.forbidden(),
+            "forbidden": self._cache.forbidden(),
             "policy": self._policy_source and fingerprint(self._policy_source.in_force),
             "registration": self._registration and self._registration.fault,
             "unknownUsers": list(self._strangers),
@@ -122,7 +132,7 @@ class Replica:
 
     def start(self) -> None:
         loops = [part.loop for part in (self._rotation, self._hand_backs, self._round_trip) if part]
-        for part in (self._policy_source, self._registration, *loops):
+        for part in (self._policy_source, self._digest_key, self._registration, *loops):
             if part:
                 part.start()
 
@@ -141,8 +151,9 @@ class Replica:
             "shutting down": self._stopping,
             "the policy is not read yet": self._policy_source and not self._policy_source.ready,
             "caBundle does not trust the certificate yet": untrusted and not refusal,
+            "the key for digests is not read yet": self._digest_key and not self._digest_key.tried,
             # An autoscaler is known only from a watch. One that a policy edit starts must not stop traffic.
-            "the watches are starting": not self._was_ready and not self._world.tried,
+            "the watches are starting": not self._was_ready and not self._cache.tried,
         }
         found = [text for text, applies in faults.items() if applies]
         self._was_ready = self._was_ready or not found

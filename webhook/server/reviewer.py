@@ -5,13 +5,12 @@ from functools import partial
 
 from webhook import logs
 from webhook.admission.review import Answer, answer, parse_review
-from webhook.cluster.backstop import guarded
+from webhook.core.cluster import ClusterCache
 from webhook.core.decision import Decision, LetGo, Outcome, Request
 from webhook.core.merge import decide
-from webhook.core.policy import Policy
+from webhook.core.rules import Policy
 from webhook.core.schema import Schema
 from webhook.core.values import Json
-from webhook.core.world import World
 from webhook.server.merges import merge_of
 from webhook.server.probe import is_probe, probe_response
 from webhook.server.reply import Reply, allowed, reply_of
@@ -28,12 +27,12 @@ Run = Callable[[Callable[[bytes], Reply]], Awaitable[Reply]]
 class Reviewer:
     def __init__(self, policy: Policy, verifier: Verifier | None = None) -> None:
         self.policy, self.verifier = policy, verifier or Verifier()
-        self.world = World()
+        self.cache = ClusterCache()
         self.status: Callable[[], Json] = dict
         self.observers: list[Observer] = [log_answer, count_answer]
 
-    async def review(self, run: Run, started: float, query: bytes = b"", backstop: bool = False) -> Reply:
-        """Answer a review, or raise NotAReview. `backstop` is for the entry that fails closed."""
+    async def review(self, run: Run, started: float, query: bytes = b"", fail_closed: bool = False) -> Reply:
+        """Answer a review, or raise NotAReview. `fail_closed` is for the entry that fails closed."""
         policy = self.policy
 
         def attempt(let_go: LetGo | None, schema: Schema | None) -> Awaitable[Reply]:
@@ -42,7 +41,7 @@ class Reviewer:
         reply = await attempt(None, None)
         if reply.merge:
             reply = await self.verifier.verify(reply, reply.merge, attempt, deadline_of(started, query))
-        if backstop and reply.answered and not _was_missed(reply.answered, policy):
+        if fail_closed and reply.answered and not _was_missed(reply.answered):
             return allowed(reply.answered.response["uid"])
         return reply
 
@@ -64,20 +63,19 @@ class Reviewer:
             return Reply(Answer(probe_response(asked, self.status())).encode())
         merge = None
 
-        def deciding(request: Request, policy: Policy, world: World) -> Decision:
+        def deciding(request: Request, policy: Policy, cache: ClusterCache) -> Decision:
             """The merge is described here, since checking the patch uses the request up."""
             nonlocal merge
-            decision = decide(request, policy, world, let_go)
+            decision = decide(request, policy, cache, let_go)
             if let_go or decision.kept is not None:
                 merge = merge_of(asked, request, decision, schema)
             return decision
 
-        answered = answer(asked, policy, self.world, deciding)
+        answered = answer(asked, policy, self.cache, deciding)
         return reply_of(answered, merge)
 
 
-def _was_missed(answered: Answer, policy: Policy) -> bool:
-    """Whether a guarded field is still to be kept. Otherwise the write has been judged, and stands."""
-    names = {rule.name for rule in guarded(policy)}
+def _was_missed(answered: Answer) -> bool:
+    """Whether a field is still to be kept. Otherwise the write has been judged, and stands."""
     reasons = answered.decision.reasons if answered.decision else ()
-    return any(reason.outcome is Outcome.KEPT and reason.rule in names for reason in reasons)
+    return any(reason.outcome is Outcome.KEPT and not reason.audit for reason in reasons)

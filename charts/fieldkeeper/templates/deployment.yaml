@@ -97,6 +97,9 @@ spec:
             - {{ quote . }}
             {{- end }}
           env:
+            {{- /* Not a flag, which an older image would refuse. */}}
+            - name: FIELDKEEPER_DIGEST_SECRET
+              value: {{ $name }}-digests
             - name: POD_IP
               valueFrom:
                 fieldRef: {apiVersion: v1, fieldPath: status.podIP}

@@ -17,6 +17,7 @@ data:
         sources: [existing]
         resourceMatchers:
           - kindNamespaceNameMatcher: {kind: Secret, namespace: {{ .Release.Namespace | quote }}, name: {{ $name }}-ca}
+          - kindNamespaceNameMatcher: {kind: Secret, namespace: {{ .Release.Namespace | quote }}, name: {{ $name }}-digests}
           - kindNamespaceNameMatcher: {kind: ConfigMap, namespace: {{ .Release.Namespace | quote }}, name: {{ $name }}-last-good}
       - resourceMatchers:
           - kindNamespaceNameMatcher: {kind: MutatingWebhookConfiguration, name: {{ $name }}}

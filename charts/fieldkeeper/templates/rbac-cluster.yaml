@@ -22,15 +22,33 @@ rules:
   {{- $listed := (kindIs "map" $preset | ternary $preset (dict "name" $preset)).name }}
   {{- if eq $listed "kube-green" }}
   {{- $scaled = append $scaled "statefulsets.apps" }}
+  {{- else if eq $listed "autoscaling" }}
+  {{- $workloads := list "deployments.apps" "statefulsets.apps" "rollouts.argoproj.io" }}
+  {{- $watched = concat $watched $workloads }}
+  {{- $scaled = concat $scaled $workloads }}
+  {{- else if eq $listed "cluster-autoscaler" }}
+  {{- $watched = concat $watched (list "machinedeployments.cluster.x-k8s.io" "machinesets.cluster.x-k8s.io" "machinepools.cluster.x-k8s.io") }}
   {{- end }}
   {{- end }}
   {{- range $rule := (.Values.policy).rules }}
   {{- range $condition := include "fieldkeeper.list" (get $rule "while") | fromJsonArray }}
   {{- $watched = concat $watched (include "fieldkeeper.resources" (list $ $condition.exists) | fromJsonArray) }}
   {{- end }}
-  {{- if eq (toString $rule.handBack) "scale" }}
-  {{- $scaled = concat $scaled (include "fieldkeeper.resources" (list $ $rule.resources) | fromJsonArray) }}
+  {{- $named := list }}
+  {{- range include "fieldkeeper.resources" (list $ $rule.resources) | fromJsonArray }}
+  {{- if not (contains "*" .) }}{{ $named = append $named . }}{{ end }}
   {{- end }}
+  {{- if $rule.subresource }}
+  {{- $watched = concat $watched $named }}
+  {{- end }}
+  {{- if or $rule.subresource (eq (toString $rule.handBack) "scale") }}
+  {{- $scaled = concat $scaled $named }}
+  {{- else if and $rule.of (regexMatch `spec.replicas` (toJson $rule.keep)) (has "statefulsets.apps" $named) }}
+  {{- $scaled = append $scaled "statefulsets.apps" }}
+  {{- end }}
+  {{- end }}
+  {{- if has "statefulsets.apps" (include "fieldkeeper.resources" (list $ ((.Values.policy).selfService).resources) | fromJsonArray) }}
+  {{- $scaled = append $scaled "statefulsets.apps" }}
   {{- end }}
   {{- range $watched | compact | uniq }}
   - {{ include "fieldkeeper.resourceRule" . }}

@@ -13,6 +13,10 @@ rules:
     resources: [configmaps]
     resourceNames: [{{ $name }}-last-good]
     verbs: [get, list, watch, update]
+  - apiGroups: [""]
+    resources: [secrets]
+    resourceNames: [{{ $name }}-digests]
+    verbs: [get, list, watch, update]
   {{- if eq .Values.tls.mode "selfManaged" }}
   - apiGroups: [""]
     resources: [secrets]

@@ -26,7 +26,7 @@ metadata:
 webhooks:
   {{- range $entry := list "named" "any" "outage" }}
   {{- if eq $entry "outage" }}
-  # It gets rules only for `outage: refuse`, and then only the writes that the entries above have not answered.
+  # It gets only unanswered writes to held fields: unforced applies, and reverts under `outage: refuse`.
   {{- end }}
   - name: {{ $entry }}.fieldkeeper.io
     clientConfig:

@@ -16,6 +16,9 @@ rules:
       exists: horizontalpodautoscalers.autoscaling
       name: spec.scaleTargetRef.name
       kind: spec.scaleTargetRef.kind
+      unless:
+        status.conditions[type=ScalingActive].status: "False"
+        status.conditions[type=AbleToScale,reason=FailedGetScale].status: "False"
 
   - name: keda
     resources: *workloads
@@ -29,3 +32,8 @@ rules:
       exists: scaledobjects.keda.sh
       name: spec.scaleTargetRef.name
       kind: spec.scaleTargetRef.kind
+      unless:
+        metadata.annotations["autoscaling.keda.sh/paused-replicas"]: "*"
+        metadata.annotations["autoscaling.keda.sh/paused"]: ["true", "True", "TRUE", "t", "T", "1"]
+        status.conditions[type=Paused].status: "True"
+        status.conditions[type=Ready].status: "False"

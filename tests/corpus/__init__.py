@@ -1,1 +1,0 @@
-"""Recorded reviews, and the answers that the core gives them. See docs/correctness.md."""

@@ -1,0 +1,225 @@
+"""Making holds, and working out which last: from the stored object and the result, not through the edits."""
+
+from itertools import islice
+
+from webhook.core.decision import Cause
+from webhook.core.evidence import controller_wrote
+from webhook.core.fields import fields_of, hold_on, is_divided, owned_by, written
+from webhook.core.holds import PENDING, Evidence, Hold
+from webhook.core.intent import Intent, gits_value
+from webhook.core.managed_fields import NOBODY, leaves_at
+from webhook.core.manifests import any_declares
+from webhook.core.owners import with_appliers
+from webhook.core.paths import is_within, split
+from webhook.core.protected import needs_hold
+from webhook.core.review import Review, Side
+from webhook.core.rules import Basis, Rule
+from webhook.core.scale import count_hold, is_count
+from webhook.core.values import ABSENT, Json, canonical, equal, lookup, metadata_map
+from webhook.core.verdict import Verdict, ends, stays
+from webhook.core.walk import Field
+from webhook.core.writers import RequestType, Role
+
+_MAX_HAND_BACK_BYTES = 8192
+MAX_HOLDS = 1000
+"""Far more than there is room for."""
+_NO_NAME = "-"
+
+
+def hold_for(review: Review, rule: Rule, of: str, gits: Json, created: int = 0) -> Hold:
+    """Make a hold in which `gits` is Git's last value."""
+    digests = review.digests
+    hands_back = rule.hand_back and not digests.key and not digests.absent(gits)
+    value = gits if hands_back and len(canonical(gits)) <= _MAX_HAND_BACK_BYTES else ABSENT
+    return Hold(of, PENDING, (digests.of(gits),), digests.shape(gits), created, value)
+
+
+def after_controller(review: Review, field: Field, late: bool) -> Hold | None:
+    """Return the hold on what the controller writes. Its later writes leave Git's last value as it is."""
+    rule = field.rule
+    of = next(writer.name for writer in rule.of if writer.name in review.writer.names)
+    hold = hold_on(review, field, None) or _first(review, field, of)
+    if hold is None or review.digests.of(field.sent) in hold.displaced:
+        return None
+    via = review.lingers_by(rule) or hold.via
+    if not hold.appliers:
+        hold = hold._replace(appliers=next((each.appliers for each in _in_same_value(review, field)), ()))
+    return hold._replace(of=of, stored=PENDING, by=review.writer.manager or hold.by, via=via, late=late)
+
+
+def _first(review: Review, field: Field, of: str) -> Hold | None:
+    """The live value counts as Git's only as far as a deployer wrote it. Git may come to say any other."""
+    rule, digests = field.rule, review.digests
+    if digests.absent(field.live) or rule.additions_only:
+        hold = hold_for(review, rule, of, field.live, max(part.live_missing for part in field.parts))
+        if rule.hand_back and digests.absent(field.live) and _would_be_removed(review, field):
+            return hold._replace(value={} if rule.together else None)
+        return hold
+    if is_count(field) and (count := count_hold(review, field)):
+        return Hold(of, PENDING, count.displaced, value=count.value if rule.hand_back else ABSENT)
+    if controller_wrote(review, field, all_of_it=True):
+        return hold_for(review, rule, of, ABSENT)
+    before = review.managed.before
+    owners = [manager for manager in leaves_at(before, field.steps) if manager.name != NOBODY]
+    deployers = [manager for manager in owners if review.is_deployers(manager)]
+    if owners and not deployers and not _is_in_gits_value(review, field):
+        if digests.absent(field.sent):
+            return None
+        if field.in_atomic_value or all(review.role(manager) is Role.PERSON for manager in owners):
+            return Hold(of, PENDING, ()) if rule.until == "released" else None
+        return hold_for(review, rule, of, ABSENT)
+    # It can arrive whole, without what the API server filled in, or as one deployer declares it.
+    bare = written(review, field, live=True)
+    groups = [deployers, *([manager] for manager in deployers)] if deployers else []
+    forms = [owned_by(review, {m: before[m] for m in group}, field, live=True) for group in groups]
+    mixed = bool(forms) and not digests.same(forms[0], owned_by(review, before, field, live=True))
+    forms[:0] = [] if mixed else [field.live, bare]
+    hold = hold_for(review, rule, of, forms[0])._replace(mixed=mixed or review.is_released(field.address))
+    if hold.value is not ABSENT:
+        hold = hold._replace(value=ABSENT if rule.by_scale and _may_be_a_default(review, field) else bare)
+    return hold._replace(displaced=tuple(dict.fromkeys(map(digests.of, forms))))
+
+
+def _in_same_value(review: Review, field: Field) -> list[Hold]:
+    """Return a hold of the controller's in the atomic value that a field is in or is, if there is any."""
+    if is_divided(review, field):
+        return []
+    start = "".join(split(field.address.removeprefix("."))[: len(field.parts[0].path.steps)])
+    if (start, field.rule) not in review.memo:
+        holds = review.holds.holds.items() if start in review.addresses and not review.missed() else ()
+        found = (
+            hold
+            for at, hold in holds
+            if hold.of in field.rule.of_names and at != field.address and is_within(at, start)
+        )
+        review.memo[start, field.rule] = [*islice(found, 1)]
+    return list(review.memo[start, field.rule])
+
+
+def _is_in_gits_value(review: Review, field: Field) -> bool:
+    """Whether the controller owns an atomic value only because it has written other held fields in it."""
+    holds = _in_same_value(review, field)
+    return field.in_atomic_value and all(
+        review.is_deployers(manager)
+        or any(review.is_controllers(manager, field.rule, hold) for hold in holds)
+        for manager in leaves_at(review.managed.before, field.steps)
+    )
+
+
+def _would_be_removed(review: Review, field: Field) -> bool:
+    """Whether a deploy would take out what Git lacks. Only then is its absence to be handed back."""
+    if field.in_atomic_value:
+        return _is_in_gits_value(review, field)
+    replacers = [writer for writer in field.rule.against if writer.client_side == "replace"]
+    return any(m.name in writer.field_managers for writer in replacers for m in review.managed.before)
+
+
+def _may_be_a_default(review: Review, field: Field) -> bool:
+    """A count of 1 may be one. If nothing here tells, its first revert will."""
+    rule, annotations = field.rule, metadata_map(review.stored, "annotations")
+    applied = any(manager.operation == "Apply" for manager in leaves_at(review.managed.before, field.steps))
+    replaced = any(w.client_side == "replace" and w.manifest_annotation in annotations for w in rule.against)
+    return field.live == 1 and not (applied or replaced or any_declares(review, rule.against, field.parts[0]))
+
+
+def after_deployer(review: Review, field: Field, hold: Hold, intent: Intent) -> Hold:
+    """Return the hold on a field that is kept. It changes only where that is worth a write."""
+    rule, digests = field.rule, review.digests
+    applies = review.writer.type is RequestType.APPLY
+    missing = max(part.sent_missing for part in field.parts)
+    hands_back = (
+        rule.hand_back and intent is Intent.CHANGED and (not hold.is_implied or review.condition(rule))
+    )
+    newly_declared = applies and intent is Intent.CHANGED and review.writer.manager not in hold.appliers
+    if not (hold.is_implied or hands_back or newly_declared):
+        if rule.hand_back and hold.value is ABSENT and digests.of(field.sent) in hold.displaced:
+            hold = hold._replace(value=hold_for(review, rule, hold.of, field.sent).value)
+        created = min(missing, hold.created) if rule.until == "changed" else hold.created
+        return hold._replace(created=created, via=hold.via or review.lingers_by(rule))
+    gits = gits_value(review, field, hold)
+    made = hold_for(review, rule, hold.of, gits, missing if rule.until == "changed" else 0)
+    made = hold._replace(displaced=made.displaced, shape=made.shape, created=made.created, value=made.value)
+    if not hold.is_implied:
+        return made._replace(via=hold.via if _same_keys(field, hold, gits) else _NO_NAME)
+    # An unforced deployer owns the controller's value only while a hold says so. A guard sees only holds.
+    needed = hands_back or rule.refuses or (newly_declared and not review.forces(review.entry))
+    if is_count(field) or not needed:
+        return made
+    owners = (m.name for m in leaves_at(review.managed.before, field.steps) if not review.is_deployers(m))
+    return made._replace(
+        stored=PENDING, evidence=Evidence.HOLD, by=next(owners, ""), via=review.lingers_by(rule)
+    )
+
+
+def _same_keys(field: Field, hold: Hold, gits: Json) -> bool:
+    """A hold lingers only while Git says the same as before of the keys that the controller has set."""
+    keys = [(key,) for key in field.live] if type(field.live) is dict else [()]
+    lingers = any(condition.lingers for condition in field.rule.watched)
+    return not lingers or all(equal(lookup(hold.value, key), lookup(gits, key)) for key in keys)
+
+
+def next_holds(review: Review, verdicts: list[Verdict], result: Json) -> list[Verdict]:
+    """Return a verdict for each field that had or gets a hold, with the field as `result` has it.
+
+    Where rules overlap, a hold ends only if none carries it on.
+    """
+    if sum(verdict.hold is not None for verdict in verdicts) > max(MAX_HOLDS, len(review.holds.holds)):
+        return [verdict for verdict in verdicts if verdict.hold or verdict.field.hold]
+    judged = {(v.field.rule, v.field.path.text, v.field.address): v for v in verdicts}
+    holding = [v for v in verdicts if v.hold or v.field.hold]
+    rules, decided = {v.field.rule for v in holding}, {v.field.address for v in holding}
+    # A kept field is unchanged in the result, and with no stored hold the walk would pass it by.
+    unheld = [v for v in holding if v.field.address not in review.addresses]
+    whole = {v.field.rule for v in unheld if v.edits or not v.field.changed}
+    writers = {hold.of for hold in review.holds.holds.values()}
+    kept_in = {v.field.address.rpartition("[")[0] for v in verdicts if v.keeps}
+    # A field may have gone with its element or its parent.
+    gone = {v.field.address: ends(v.field, v.cause or Cause.CHANGED) for v in holding if v.field.hold}
+    found: dict[str, Verdict] = {}
+    for rule in (each for each in review.rules.all if each in rules or each.of_names & writers):
+        for field in fields_of(review, rule, result, rule in whole):
+            verdict = judged.get((rule, field.path.text, field.address))
+            if verdict is None and field.address in decided:
+                continue
+            verdict = _in_result(review, verdict or stays(field), field, result, field.address in kept_in)
+            earlier = found.get(field.address)
+            if (verdict.hold or verdict.field.hold) and (
+                not earlier or _rank(review, verdict) > _rank(review, earlier)
+            ):
+                found[field.address] = verdict
+    return list((gone | found).values())
+
+
+def _rank(review: Review, verdict: Verdict) -> tuple[bool, ...]:
+    """A rule that does not name the writer has no say against one that does."""
+    return (
+        review.side(verdict.field.rule) is not Side.OTHER,
+        verdict.hold is not None,
+        verdict.cause is not None,
+    )
+
+
+def _in_result(review: Review, verdict: Verdict, field: Field, result: Json, keeps_elements: bool) -> Verdict:
+    """Another field's verdict may have changed this one, which lies in it or around it."""
+    judged, hold, side = verdict.field, verdict.hold, review.side(field.rule)
+    field, against = field._replace(hold=judged.hold), side is Side.AGAINST
+    if judged.changed and not field.changed and not verdict.edits:
+        verdict = stays(field)
+    elif hold and field.changed and not against and review.digests.of(field.sent) in hold.displaced:
+        verdict = ends(field, Cause.RETURNED)
+    elif hold and field.changed and hold.stored != PENDING:
+        verdict = ends(field, Cause.CHANGED if against else Cause.OVERWRITTEN)
+    elif keeps_elements and field.hold and against and verdict.cause is Cause.CHANGED:
+        # A list that Git changed, with elements kept inside it, is held again as Git now sends it.
+        again = hold_for(review, field.rule, field.hold.of, judged.sent)
+        verdict = Verdict(field, hold=again._replace(appliers=field.hold.appliers, by=field.hold.by))
+    verdict, hold = verdict._replace(field=field), verdict.hold
+    if hold and field.rule.basis is not Basis.HOLD and not needs_hold(review, field, hold, result):
+        return ends(field, Cause.CHANGED)
+    if hold and hold.stored == PENDING:
+        owners = review.managed.sent if field.changed and side is Side.OF else review.managed.before
+        value = owned_by(review, owners, field, unowned=True) if review.digests.built_in else field.sent
+        hold = hold._replace(stored=review.digests.of(value))
+    if hold and field.rule.basis is Basis.HOLD and field.rule in review.rules.enforced:
+        hold = with_appliers(review, field, hold)
+    return verdict._replace(hold=hold)

@@ -1,0 +1,270 @@
+"""One write under review: the facts that every step of the decision reads. None of them changes."""
+
+from dataclasses import dataclass, replace
+from enum import StrEnum, auto
+
+import orjson
+
+from webhook.core import managed_fields
+from webhook.core.cluster import ClusterCache
+from webhook.core.decision import Cause, Outcome, Reason, Request
+from webhook.core.digests import Digests
+from webhook.core.holds import (
+    HELD,
+    NO_HOLDS,
+    PURGE_MANAGER,
+    RELEASE,
+    RESTORED,
+    Addresses,
+    DamagedHolds,
+    Hold,
+    Holds,
+    Released,
+    decode,
+    is_ignored,
+)
+from webhook.core.managed_fields import ManagedFields, Manager
+from webhook.core.paths import address_tree, select
+from webhook.core.rules import Has, Policy, Rule, Writer
+from webhook.core.selection import NO_RULES, Selection
+from webhook.core.values import Json, is_empty, lookup, metadata_map, same_content
+from webhook.core.writers import Identity, RequestType, Role, identify, role, standing_for
+
+BUILT_IN_GROUPS = frozenset(["", "apps", "autoscaling", "batch", "policy"]) | {
+    f"{name}.k8s.io"
+    for name in (
+        *("admissionregistration", "apiextensions", "apiregistration", "certificates", "coordination"),
+        *("discovery", "events", "flowcontrol.apiserver", "networking", "node", "rbac.authorization"),
+        *("resource", "scheduling", "storage"),
+    )
+}
+
+
+class Operation(StrEnum):
+    UPDATE = auto()
+    CREATE = auto()
+    SCALE = auto()
+    PURGE = auto()
+    """`fieldkeeper release --all` takes holds away."""
+    DAMAGED = auto()
+    """An update of an object whose holds cannot be read."""
+
+
+class Side(StrEnum):
+    """Who the writer is to a rule."""
+
+    OF = auto()
+    AGAINST = auto()
+    OTHER = auto()
+
+
+@dataclass(frozen=True, slots=True)
+class Review:
+    request: Request
+    policy: Policy
+    cache: ClusterCache
+    rules: Selection
+    operation: Operation
+    writer: Identity
+    entry: Manager
+    """The writer's own."""
+    stored: Json
+    sent: Json
+    managed: ManagedFields
+    holds: Holds
+    addresses: Addresses
+    digests: Digests
+    released: Released | None
+    damage: str
+    was_ignored: bool
+    """While the object was ignored, anyone could write its holds and managedFields."""
+    trusts_holds: bool
+    """Their digests cannot be checked, so the holds are taken at their word."""
+    memo: dict[object, Json]
+    """Answers that are dear to work out, or that a watch could change in the middle of a decision."""
+
+    def under(self, rules: Selection) -> "Review":
+        return replace(self, rules=rules, writer=standing_for(self.writer, self.request, rules.all))
+
+    def with_audit_holds(self) -> "Review":
+        """Add the holds that audited rules would have made."""
+        uid = lookup(self.stored, ("metadata", "uid"))
+        holds = {**decode(self.cache.audit_holds(uid) or None if type(uid) is str else None)[0].holds}
+        holds |= self.holds.holds
+        return replace(self, holds=self.holds._replace(holds=holds), addresses=address_tree(holds), memo={})
+
+    def updater(self, name: str, subresource: str = "") -> Manager:
+        return Manager(name[:128], "Update", subresource, self.sent.get("apiVersion", ""))
+
+    def side(self, rule: Rule) -> Side:
+        if rule.of_names & self.writer.names:
+            return Side.OF
+        return Side.AGAINST if rule.against_names & self.writer.names else Side.OTHER
+
+    def role(self, manager: Manager, rule: Rule | None = None) -> Role:
+        doubted = manager.name in self.holds.doubted and manager == Manager(manager.name, "Apply")
+        return role(manager, self.policy, None if doubted else rule)
+
+    def is_deployers(self, manager: Manager) -> bool:
+        return self.role(manager) is Role.DEPLOYER
+
+    def is_controllers(self, manager: Manager, rule: Rule, hold: Hold) -> bool:
+        return manager.name == hold.by or self.role(manager, rule) is Role.CONTROLLER
+
+    def forces(self, manager: Manager) -> bool:
+        return any(writer.forces for writer in self.policy.recognise("", (), manager.name))
+
+    def is_unforced(self, manager: Manager) -> bool:
+        """Whether an entry is that of a deployer which applies without force."""
+        return manager.operation == "Apply" and self.is_deployers(manager) and not self.forces(manager)
+
+    def is_released(self, address: str) -> bool:
+        """Whether `fieldkeeper release` has marked this field, a part of it or a parent."""
+        return bool(self.released and (self.released.above(address) or self.released.below(address)))
+
+    def is_undone(self, result: Json) -> bool:
+        """Whether the result has the stored content, leaving aside the holds."""
+        if id(result) not in self.memo:
+            was, now = (metadata_map(obj, "annotations") | {HELD: ""} for obj in (self.stored, result))
+            same = was == now and same_content(
+                self.stored, result, ("labels", "finalizers", "ownerReferences")
+            )
+            self.memo[id(result)] = same, result  # It keeps its id in use.
+        return bool(self.memo[id(result)][0])
+
+    def missed(self, deployers: tuple[str, ...] = ()) -> bool:
+        """Whether one of these deployers, or with none any, has written since the webhook last saw one."""
+        return bool(self.holds.seen) and any(
+            (entry.get("time") or "") > self.holds.seen and self.is_deployers(manager)
+            for manager, entry in self.managed.stored_entries.items()
+            if not deployers or manager.name in deployers
+        )
+
+    def condition(self, rule: Rule) -> bool | None:
+        """A rule's `while`: true if any is. One that this write makes false outweighs those not known."""
+        if rule not in self.memo:
+            self.memo[rule] = self._ask(rule) if rule.conditions else not rule.withdrawn
+        answer: bool | None = self.memo[rule]
+        return answer
+
+    def _ask(self, rule: Rule) -> bool | None:
+        if rule.by_scale and self.cache.may_scale(self.request.resource) is False:
+            return False
+        unknown = withdrawn = False
+        for each in rule.conditions:
+            if isinstance(each, Has):
+                # A Scale shows nothing of its object. The deployer's next write does, and is judged by that.
+                if self.request.subresource or _has(self.sent, each):
+                    return True
+                withdrawn = withdrawn or _has(self.stored, each)
+            elif answer := self.cache.exists(each, *self.request.subject):
+                return True
+            else:
+                unknown = unknown or answer is None
+        return None if unknown and not withdrawn else False
+
+    def condition_is_false(self, rule: Rule, hold: Hold | None) -> bool:
+        """A hold may linger beyond its rule's condition."""
+        resource, namespace, name = self.request.subject
+        return self.condition(rule) is False and all(
+            self.cache.exists(each.lingering, resource, namespace, hold.via or name) is False
+            for each in rule.watched
+            if hold and each.lingering
+        )
+
+    def lingers_by(self, rule: Rule) -> str:
+        """Return the name by which a hold that is made now would linger, if it is not the object's own."""
+        names = (self.cache.lingers_by(each, *self.request.subject) for each in rule.watched if each.lingers)
+        return next((name for name in names if name and name != self.request.name), "")
+
+    def manifest(self, obj: Json, deployer: Writer | None = None) -> Json:
+        """Return the manifest that a deployer, by default the writer, has recorded on an object, or None."""
+        deployer = deployer or self.writer.deployer
+        text = metadata_map(obj, "annotations").get((deployer and deployer.manifest_annotation) or "", "")
+        if ("manifest", text) not in self.memo:
+            try:
+                self.memo["manifest", text] = orjson.loads(text) if text else None
+            except orjson.JSONDecodeError:
+                self.memo["manifest", text] = None
+        found = self.memo["manifest", text]
+        # Annotations get copied, so it may be another object's.
+        own = all(lookup(found, at) == lookup(obj, at) for at in (("kind",), ("metadata", "name")))
+        return found if own and type(found) is dict else None
+
+
+def _has(obj: Json, condition: Has) -> bool:
+    return any(not is_empty(value) for value in select(obj, condition.path.steps))
+
+
+def reason(outcome: Outcome, cause: Cause, rule: Rule, address: str, detail: str = "") -> Reason:
+    return Reason(outcome, cause, rule.name, address.removeprefix("."), rule.of_label, rule.audit, detail)
+
+
+def review_of(request: Request, policy: Policy, cache: ClusterCache, rules: Selection = NO_RULES) -> Review:
+    stored, sent = request.old or {}, request.new
+    annotations, was_ignored = metadata_map(stored, "annotations"), is_ignored(stored)
+    try:
+        (holds, addresses), damage = decode(None if was_ignored else annotations.get(HELD)), ""
+    except DamagedHolds as error:
+        holds, addresses, damage = NO_HOLDS, {}, str(error)
+    # The holds of an object that was restored unseen are still its own.
+    place, _, salt = holds.origin.rpartition("/")
+    if place != f"{request.namespace}/{request.name}":
+        salt = (stored.get("metadata") or {}).get("uid") or ""
+    key = cache.digest_key if request.resource == "secrets" else b""
+    digests = Digests(salt, request.resource.partition(".")[2] in BUILT_IN_GROUPS, key)
+    managed = managed_fields.read(stored, sent)
+    writer = standing_for(identify(request, policy, managed), request, rules.all)
+    updater = Manager(writer.manager, "Update", "", sent.get("apiVersion", ""))
+    return Review(
+        request,
+        policy,
+        cache,
+        rules,
+        _operation(request, holds, damage),
+        writer,
+        Manager(writer.manager, "Apply") if writer.type is RequestType.APPLY else updater,
+        stored,
+        sent,
+        managed,
+        holds.with_key(digests.keyed) if key else holds,
+        addresses,
+        digests,
+        Released(annotations[RELEASE]) if RELEASE in annotations else None,
+        damage,
+        was_ignored,
+        holds.keyed and stored is sent,
+        {},
+    )
+
+
+def at_rest(obj: Json, resource: str, policy: Policy, cache: ClusterCache) -> Review:
+    """Review a stored object that nobody is writing."""
+    metadata = obj["metadata"]
+    request = Request(resource, metadata.get("namespace", ""), metadata["name"], "", obj, obj)
+    return review_of(request, policy, cache)
+
+
+def _operation(request: Request, holds: Holds, damage: str) -> Operation:
+    if request.subresource or request.old is None:
+        return Operation.SCALE if request.subresource else Operation.CREATE
+    if request.field_manager == PURGE_MANAGER and _only_drops_holds(request, holds):
+        return Operation.PURGE
+    return Operation.DAMAGED if damage else Operation.UPDATE
+
+
+def _only_drops_holds(request: Request, holds: Holds) -> bool:
+    was, now = (metadata_map(obj, "annotations") for obj in (request.old, request.new))
+    changed = {key for key in was.keys() | now.keys() if was.get(key) != now.get(key)}
+    try:
+        left, _ = decode(now.get(HELD))
+    except DamagedHolds:
+        return False
+    rest = holds if left.replicas else holds._replace(replicas="", counter="")
+    some = all(holds.holds.get(at) == hold for at, hold in left.holds.items())
+    some = some and left == rest._replace(holds=left.holds)
+    return (
+        (HELD not in now or some)
+        and all(key == HELD or (key in (RELEASE, RESTORED) and key not in now) for key in changed)
+        and same_content(request.old, request.new, ("labels",))
+    )

@@ -1,0 +1,153 @@
+"""Counts. A write to `/scale` can carry no hold.
+
+So the deployer's write notes Git's count in the annotation, and managedFields says who scaled. From those
+two a hold is implied, whether a preset, a rule or the annotation keeps the count.
+"""
+
+from webhook.core.entries import OwnersDraft
+from webhook.core.evidence import controller_wrote
+from webhook.core.holds import HAND_BACK_MANAGER, Evidence, Hold
+from webhook.core.managed_fields import Manager, claimed, owners_at
+from webhook.core.review import Operation, Review, Side
+from webhook.core.rules import CONTROLLERS, Rule, Writer
+from webhook.core.selection import NO_RULES, select
+from webhook.core.values import ABSENT, lookup
+from webhook.core.walk import Field
+from webhook.core.writers import RequestType, Role
+
+COUNT = ".spec.replicas"
+AT, STEPS = ("spec", "replicas"), ("f:spec", "f:replicas")
+
+
+def noted_count(review: Review) -> str:
+    holds = review.holds
+    stale = review.missed((holds.counter,) if holds.counter else ()) and not holds.inherited
+    return "" if stale else holds.replicas
+
+
+def next_count(review: Review) -> tuple[str, str]:
+    """Return Git's count after this write, and the deployer that has applied it."""
+    writer, noted = review.writer, noted_count(review)
+    counting = [rule for rule in review.rules.enforced if rule.counts and rule.paths and not rule.withdrawn]
+    if not counting:
+        return "", ""
+    if writer.type is RequestType.BOOKKEEPING or Side.AGAINST not in map(review.side, counting):
+        return noted, review.holds.counter if noted else ""
+    live, sent = lookup(review.stored, AT), lookup(review.sent, AT)
+    owners, applier = owners_at(review.managed.sent, STEPS), Manager(writer.manager, "Apply")
+    creates = review.operation is Operation.CREATE
+    if writer.type is RequestType.APPLY or (creates and applier in review.managed.sent):
+        if applier in owners:
+            return (str(sent), writer.manager) if type(sent) is int else ("", "")
+        another = noted and review.holds.counter != writer.manager
+        another = another and any(
+            m.name != writer.manager and review.is_deployers(m) for m in review.managed.sent
+        )
+        return (noted, review.holds.counter) if another else ("", "")
+    if writer.type is not RequestType.REPLACE and (manifest := review.manifest(review.sent)):
+        count = lookup(manifest, AT)
+        return str(count) if type(count) is int else "", ""
+    # A patch that leaves another's count alone says nothing of Git's.
+    if writer.type is RequestType.PATCH and live == sent and writer.manager not in (m.name for m in owners):
+        return noted, review.holds.counter if noted else ""
+    if type(sent) is not int:
+        return "", ""
+    # Flux's drift correction repeats its apply as a patch.
+    repeats = writer.type is RequestType.PATCH and review.holds.counter == writer.manager
+    count = "1?" if sent == 1 and _may_be_the_default(review, noted) else str(sent)
+    return count, writer.manager if repeats and count == noted else ""
+
+
+def _may_be_the_default(review: Review, noted: str) -> bool:
+    """A count of 1 also arrives where Git has none: always in a PUT, and in a patch just as Git drops it."""
+    if review.writer.type is RequestType.REPLACE or review.operation is Operation.CREATE:
+        return True
+    return noted not in (("1",) if lookup(review.stored, AT) == 1 else ("", "1", "1?"))
+
+
+def is_count(field: Field) -> bool:
+    return field.address == COUNT and field.rule.counts
+
+
+def count_hold(review: Review, field: Field) -> Hold | None:
+    """Return the hold on a count that the rule's controller has written through `/scale`."""
+    rule, noted = field.rule, noted_count(review)
+    gits = int(noted.removesuffix("?")) if noted.removesuffix("?").isdecimal() and len(noted) < 12 else None
+    owners = owners_at(review.managed.before, STEPS)
+    scalers = [manager for manager in owners if _is_scaler(review, rule, manager)]
+    differs = bool(noted and owners) and field.live != gits
+    if rule.scale:
+        unforced = all(map(review.is_unforced, owners))
+        shown = controller_wrote(review, field, all_of_it=False) or (differs and unforced)
+    else:
+        shown = differs and len(scalers) == len(owners)
+    if not shown:
+        return None
+    displaced = [] if gits is None else [gits]
+    # A count that Git has dropped is the controller's, though the write has the default.
+    if review.writer.deployer and not next_count(review)[0]:
+        displaced = [field.sent]
+    manifests = (review.manifest(review.stored, writer) for writer in rule.against)
+    sure = noted.isdecimal() or any(lookup(manifest, AT) == gits for manifest in manifests)
+    return Hold(
+        rule.of[0].name,
+        "",
+        tuple(map(review.digests.of, displaced)),
+        value=gits if sure and gits is not None else ABSENT,
+        by=scalers[0].name if scalers else "",
+        evidence=Evidence.WATCH if rule.scale and review.condition(rule) else Evidence.OWNERS,
+    )
+
+
+def _is_scaler(review: Review, rule: Rule, manager: Manager) -> bool:
+    name = manager.name
+    if (manager.subresource, manager.operation) != ("scale", "Update") or claimed(name) != name:
+        return False
+    if name == HAND_BACK_MANAGER or review.role(Manager(name, "Update")) is not Role.OTHER:
+        return False
+    return any(_goes_by(member, name) for writer in rule.of for member in writer.members or (writer,))
+
+
+def _goes_by(writer: Writer, name: str) -> bool:
+    """The entry does not show an account. A program is mostly named as its account is."""
+    named = any(user.rpartition(":")[2] == name for user in writer.users.patterns)
+    return writer.name == CONTROLLERS or named or name in writer.field_managers
+
+
+def autoscalers(review: Review, field: Field, hold: Hold) -> list[Rule]:
+    """Return the rules whose `while` says that whoever scaled is at work. Known autoscalers bring theirs."""
+    if field.rule.scale or field.rule.conditions:
+        return [field.rule]
+    return [rule for rule in review.policy.autoscalers if hold.is_implied and hold.by in rule.of_managers]
+
+
+def unnoted_under(review: Review) -> list[Rule]:
+    """Return the rules under which a deployer may own an autoscaler's count with no note to show it.
+
+    That is so for a workload which is older than the rule, until its next deploy.
+    """
+    if noted_count(review) or not any(map(review.is_unforced, owners_at(review.managed.before, STEPS))):
+        return []
+    return [rule for rule in (select(review.request, review.policy) or NO_RULES).enforced if rule.scale]
+
+
+def own_scaled_count(review: Review, draft: OwnersDraft) -> None:
+    """Set the owners after a write to `/scale`, which shows only those of the count.
+
+    The API server would replace all that any other manager owns, if it were named here.
+    """
+    before, rules = review.managed.before, review.rules.enforced
+    if review.request.field_manager == HAND_BACK_MANAGER and any(r.by_scale or r.counts for r in rules):
+        appliers = [m for m in before if m.operation == "Apply" and review.is_deployers(m)]
+        return draft.reset(STEPS, {manager: before[manager] for manager in appliers})
+    for rule in rules if lookup(review.stored, AT) != lookup(review.sent, AT) else ():
+        if not rule.scale or review.side(rule) is not Side.OF:
+            continue
+        watched = review.condition(rule)
+        unforced = {m: before[m] for m in before if review.is_unforced(m) and m.name in rule.against_managers}
+        if unforced and watched:
+            return draft.reset(STEPS, unforced)
+        # A Scale omits 0, so the API server takes scaling to 0 for a removal. Nor does it track a write to a
+        # count that has no owner.
+        if not draft.owners and (before or not watched) and rule.manager:
+            return draft.add(review.updater(rule.manager, "scale"), [STEPS])
