@@ -43,7 +43,7 @@ def unkeyed(arena):
 
 def is_guessable(arena):
     digests, values = unkeyed(arena), [GITS, ROTATED, {"pin": GITS}, {"pin": ROTATED}]
-    guesses = [*map(digests.of, values), digests.shape({"pin": GITS})]
+    guesses = [*map(digests.of, values), digests.packed_leaves({"pin": GITS})]
     return any(f'"{guess}"' in arena.held for guess in guesses)
 
 
@@ -77,7 +77,7 @@ def test_the_digests_of_an_earlier_release_are_replaced(namespace, webhooks):
         "stored": digests.of({"pin": ROTATED}),
         "displaced": [digests.of({"pin": GITS})],
     }
-    text = json.dumps({"v": 1, "holds": {"data": hold | {"shape": digests.shape({"pin": GITS})}}})
+    text = json.dumps({"v": 1, "holds": {"data": hold | {"shape": digests.packed_leaves({"pin": GITS})}}})
     arena.patch({"metadata": {"annotations": {HELD: text}}})
     assert is_guessable(arena)
     namespace.use(webhooks.serving(POLICY))

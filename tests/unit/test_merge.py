@@ -179,7 +179,7 @@ def test_a_removed_parent_is_not_made_again(server_side):
     test_a_revert_is_undone_and_a_change_lands("spec.p.x", {"p": {"y": 1}}, {"p": {"x": 1, "y": 1}}, {}, left)
 
 
-def test_later_writes_do_not_replace_the_displaced_value():
+def test_later_writes_do_not_replace_gits_last_value():
     store = fought("spec.w", {"w": 100}, {"w": 90})
     store.control({"w": 70})
     assert store.deploy({"w": 100}) == {"w": 70}

@@ -18,7 +18,7 @@ CAUSES = {
     Cause.RESOLVED: "the reference is stored, not its value",
     Cause.REFERENCE_AND_VALUE: "a reference and its value cannot both be set",
     Cause.UNVERIFIED_MANAGER: "the user is not the controller whose field manager it names",
-    Cause.DISPLACED: "the controller displaced the deployer's value",
+    Cause.CONTROLLER_WROTE: "the controller replaced Git's value",
     Cause.CHANGED: "Git changed it",
     Cause.ADOPTED: "Git adopted the stored value",
     Cause.RETURNED: "it is back at the deployer's value",

@@ -109,7 +109,7 @@ def _entry(kept: Kept, secret: bool) -> Json:
         "released": kept.released,
         "endsWhen": _endings(kept),
     }
-    values = {"stored": kept.stored, "displaced": kept.displaced}
+    values = {"stored": kept.stored, "displaced": kept.gits_last}
     return entry | {key: value for key, value in values.items() if value is not ABSENT and not secret}
 
 

@@ -45,7 +45,7 @@ class Cause(StrEnum):
     RESOLVED = "resolved"
     REFERENCE_AND_VALUE = "reference-and-value"
     UNVERIFIED_MANAGER = "unverified-manager"
-    DISPLACED = "displaced"
+    CONTROLLER_WROTE = "displaced"
     CHANGED = "changed"
     ADOPTED = "adopted"
     RETURNED = "returned"

@@ -66,6 +66,6 @@ class Digests(NamedTuple):
         """Of a leaf of managedFields."""
         return short_digest(self.salt.encode() + canonical(steps), 3)
 
-    def shape(self, value: Json) -> str:
+    def packed_leaves(self, value: Json) -> str:
         found = self.of_leaves(value) if isinstance(value, (dict, list)) and value else set()
         return pack(found) if len(found) <= _MAX_LEAVES else ""

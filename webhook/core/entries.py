@@ -61,10 +61,10 @@ class OwnersDraft:
             else:
                 del self.owners[manager]
 
-    def move(self, leaves: Iterable[Steps], source: Manager, heir: Manager) -> None:
+    def move(self, leaves: Iterable[Steps], source: Manager, receiver: Manager) -> None:
         moving = [leaf for leaf in leaves if self.has(source, leaf)]
         self.remove(source, moving)
-        self.add(heir, moving)
+        self.add(receiver, moving)
 
     def reset(self, steps: Steps, owners: Owners) -> None:
         """Make the owners of a value those that it has among `owners`."""
@@ -141,9 +141,9 @@ def _in_version(
         if manager.operation == "Update":
             back = set(members(owners[manager])) - set(members(managed.sent.get(manager, {})))
             if back and is_older(was, version):
-                heir = manager._replace(version=version)
-                moved[heir] = entries.get(heir) or entry | {"apiVersion": version}
-                draft.move(back, manager, heir)
+                receiver = manager._replace(version=version)
+                moved[receiver] = entries.get(receiver) or entry | {"apiVersion": version}
+                draft.move(back, manager, receiver)
         elif sent and sent.get("apiVersion") == version and not is_older(version, was):
             moved[manager] = entry | {"apiVersion": version}
         elif not sent and is_older(was, version):

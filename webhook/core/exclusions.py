@@ -70,7 +70,7 @@ def _only_adds(review: Review, field: Field, hold: Hold | None) -> bool:
     if extends(live, sent, field.rule.references):
         return True
     lost = review.digests.of_leaves(live) - review.digests.of_leaves(sent)
-    return hold is not None and bool(hold.shape) and lost.isdisjoint(hold.leaves)
+    return hold is not None and bool(hold.leaf_digests) and lost.isdisjoint(hold.leaves)
 
 
 def stops_applying(review: Review, field: Field, hold: Hold) -> bool:

@@ -24,7 +24,7 @@ class Kept(NamedTuple):
     """`hold`, `managedFields`, `watch` or `pin`."""
     of: str
     stored: Json
-    displaced: Json
+    gits_last: Json
     """ABSENT unless the hold has the value itself."""
     condition: bool | None
     released: bool

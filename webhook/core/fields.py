@@ -77,14 +77,14 @@ def hold_on(review: Review, field: Field, rule: Rule | None) -> Hold | None:
     digest = review.digests.of
     if hold.stored == digest(field.live) or hold.stored == digest(written(review, field, live=True)):
         return hold
-    if digest(field.live) not in hold.displaced and _controller_wrote_on(review, field, hold):
+    if digest(field.live) not in hold.gits_last and _controller_wrote_on(review, field, hold):
         return hold._replace(stored=digest(written(review, field, live=True)))
     return None
 
 
 def _is_a_controllers(review: Review, hold: Hold) -> bool:
     writer = review.policy.writers.get(hold.of)
-    return bool(hold.displaced) or not (hold.of == OTHERS or (writer and writer.deployer))
+    return bool(hold.gits_last) or not (hold.of == OTHERS or (writer and writer.deployer))
 
 
 def _is_stale(review: Review, field: Field, hold: Hold) -> bool:
@@ -93,7 +93,7 @@ def _is_stale(review: Review, field: Field, hold: Hold) -> bool:
     In an upgrade, a replica of a release without `seen` may have taken that write. It leaves the value
     standing, and gives it to a deployer that forces.
     """
-    if not (hold.displaced and review.missed(hold.appliers)):
+    if not (hold.gits_last and review.missed(hold.appliers)):
         return False
     owners = leaves_at(review.managed.before, field.steps)
     others = [review.managed.stored_entries[m] for m in owners if not review.is_deployers(m)]
@@ -172,18 +172,18 @@ class Leaf(NamedTuple):
 
 def controllers_leaves(review: Review, field: Field, hold: Hold, live: bool = False) -> Iterator[Leaf]:
     """Yield the leaves of managedFields at which a held field does not have Git's last value."""
-    shape = hold.leaves
+    gits = hold.leaves
     for part in field.parts:
         value, nodes = part.live if live else part.sent, review.managed.nodes(part.path.steps)
         if value is ABSENT and part.path.exact:
             continue
         if not part.path.exact or not (part.name or any(nodes)):
-            if review.digests.of(field.live if live else field.sent) not in hold.displaced:
+            if review.digests.of(field.live if live else field.sent) not in hold.gits_last:
                 yield Leaf(part, (), part.path.steps)
         else:
             for at, steps, item in _leaves(value, nodes, (), part.path.steps):
                 keys = tuple(key for key in (part.name, *at) if key and type(key) is str)
-                if not review.digests.of_leaves(item, keys) <= shape:
+                if not review.digests.of_leaves(item, keys) <= gits:
                     yield Leaf(part, at, steps)
 
 

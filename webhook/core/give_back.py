@@ -37,7 +37,7 @@ def implied_rules(review: Review, addresses: Iterable[str]) -> Iterator[Rule]:
 
 def give_back(review: Review, draft: OwnersDraft, addresses: set[str], rules: Iterable[Rule] = ()) -> None:
     """End these holds by the third rule of ownership. A hold with no value of Git's is a deployer's own."""
-    addresses = {at for at in addresses if review.holds.holds[at].displaced or review.holds.holds[at].by}
+    addresses = {at for at in addresses if review.holds.holds[at].gits_last or review.holds.holds[at].by}
     for rule in (*rules, *implied_rules(review, addresses)) if addresses else ():
         for field in fields_of(review, rule, review.sent):
             if field.hold and field.address in addresses:

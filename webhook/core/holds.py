@@ -35,6 +35,8 @@ TRIAL_MANAGER = "fieldkeeper-trial"
 VERSION = 1
 PENDING = "?"
 """As a hold's `stored`: the digest of whatever the write ends up storing."""
+_STORED_AS = {"gits_last": "displaced", "leaf_digests": "shape", "respelled": "nudged"}
+"""Any other key of the annotation has the name that it has here."""
 _CACHED_LENGTH = 2048
 _CACHED_CHARACTERS = 500_000
 """Requests choose what is cached, so its size is bounded and not its count."""
@@ -64,9 +66,9 @@ class Hold(NamedTuple):
     of: str
     stored: str
     """Digest of the value that the hold was made for."""
-    displaced: tuple[str, ...]
+    gits_last: tuple[str, ...]
     """Digests of the forms in which Git's last value can arrive; none if it is not known."""
-    shape: str = ""
+    leaf_digests: str = ""
     """Digests of that value's leaves, to tell them from the controller's."""
     created: int = 0
     """How many of the field's parents the controller made, and so may be made again."""
@@ -93,7 +95,7 @@ class Hold(NamedTuple):
 
     @property
     def leaves(self) -> set[str]:
-        return unpack(self.shape)
+        return unpack(self.leaf_digests)
 
     @property
     def is_implied(self) -> bool:
@@ -108,7 +110,7 @@ class Holds(NamedTuple):
     """Field managers of controllers under which another user has applied. They are no evidence."""
     targets: Mapping[str, str] = {}
     """What each reference's target was when the controller last had cause to look."""
-    nudged: bool = False
+    respelled: bool = False
     """A reference is stored in its other spelling, which has triggered a reconcile."""
     recheck: bool = False
     """Differs from what a deployer that replaces has recorded, so that its next deploy is sent."""
@@ -140,8 +142,8 @@ class Holds(NamedTuple):
         holds = {
             at: hold._replace(
                 stored=keyed(hold.stored),
-                displaced=tuple(map(keyed, hold.displaced)),
-                shape=pack(map(keyed, unpack(hold.shape))),
+                gits_last=tuple(map(keyed, hold.gits_last)),
+                leaf_digests=pack(map(keyed, unpack(hold.leaf_digests))),
             )
             for at, hold in self.holds.items()
         }
@@ -195,10 +197,13 @@ def _hold(entry: Json) -> Hold:
 
 def _typed(given: dict[str, Json], blank: dict[str, Json]) -> dict[str, Json]:
     """Return the known keys. Each must have the type of its blank, and a list or map must be of texts."""
-    found = {key: tuple(v) if type(v) is list else v for key, v in given.items() if key in blank}
-    for key, value in found.items():
+    found = {}
+    for name in blank:
+        if (key := _STORED_AS.get(name, name)) not in given:
+            continue
+        value = found[name] = tuple(given[key]) if type(given[key]) is list else given[key]
         texts = value.values() if type(value) is dict else value if type(value) is tuple else ()
-        if type(value) is not type(blank[key]) or not all(type(text) is str for text in texts):
+        if type(value) is not type(blank[name]) or not all(type(text) is str for text in texts):
             raise DamagedHolds(f"{key} has the wrong type")
     return found
 
@@ -208,12 +213,12 @@ def encode(holds: Holds) -> str | None:
         return None
     entries = {
         address.removeprefix("."): {"stored": "", "displaced": ()}
-        | {key: value for key, value in hold._asdict().items() if key in _BLANK and value}
+        | {_STORED_AS.get(key, key): v for key, v in hold._asdict().items() if key in _BLANK and v}
         | ({} if hold.value is ABSENT else {"value": hold.value})
         | {"of": hold.of}
         for address, hold in holds.holds.items()
     }
-    document = {key: value for key, value in holds._asdict().items() if value}
+    document = {_STORED_AS.get(key, key): value for key, value in holds._asdict().items() if value}
     return canonical(document | {"v": VERSION, "holds": entries}).decode()
 
 

@@ -68,14 +68,14 @@ def _of_apply(review: Review, field: Field, hold: Hold) -> Intent:
             return Intent.UNCHANGED if _is_gits_last(review, field, hold) else Intent.CHANGED
         return Intent.ADOPTED if digests.absent(field.live) and _is_alone(review) else Intent.UNCHANGED
     applied = gits_value(review, field, hold)
-    if digests.of(applied) in hold.displaced:
+    if digests.of(applied) in hold.gits_last:
         return Intent.UNCHANGED
     if had and field.rule.until == "changed" and left_to_controller(review, field, hold):
         return Intent.DROPPED
     if not field.changed and digests.same(applied, owned_by(review, review.managed.sent, field)):
         return Intent.ADOPTED
     # A client-side deployer may have written Git's last value, and then owned its defaults as well.
-    within = not hold.shape or digests.of_leaves(applied) <= hold.leaves
+    within = not hold.leaf_digests or digests.of_leaves(applied) <= hold.leaves
     return Intent.UNCHANGED if within and _is_gits_last(review, field, hold) else Intent.CHANGED
 
 
@@ -115,15 +115,15 @@ def left_to_controller(review: Review, field: Field, hold: Hold) -> list[Leaf]:
 def _is_gits_last(review: Review, field: Field, hold: Hold) -> bool:
     digests, kind = review.digests, review.writer.type
     sent = written(review, field)
-    if digests.of(field.sent) in hold.displaced or digests.of(sent) in hold.displaced:
+    if digests.of(field.sent) in hold.gits_last or digests.of(sent) in hold.gits_last:
         return True
     in_list = not digests.built_in and int in map(type, field.parts[0].sent_at or ())
-    if not hold.shape or kind is RequestType.REPLACE or in_list:
+    if not hold.leaf_digests or kind is RequestType.REPLACE or in_list:
         return False
     if kind is not RequestType.APPLY and _only_restores(review, field, hold):
         return True
     return any(
-        digests.of(_without_live(digests, value, live, (), hold.leaves, bias)) in hold.displaced
+        digests.of(_without_live(digests, value, live, (), hold.leaves, bias)) in hold.gits_last
         for value, live in ((field.sent, field.live), (sent, written(review, field, live=True)))
         for bias in (0.5, 1)
     )
@@ -192,6 +192,6 @@ def _is_adopted(review: Review, field: Field, hold: Hold) -> bool:
         return equal(now.get(field.address, ABSENT), field.live)
     # Helm records no manifest on the object, but on a built-in kind it resets all that it declares.
     resets = kind is RequestType.PATCH and digests.built_in and deployer and deployer.client_side == "merge"
-    if not resets or not hold.displaced or "" in hold.displaced:
+    if not resets or not hold.gits_last or "" in hold.gits_last:
         return False
-    return not hold.shape or not hold.leaves <= digests.of_leaves(field.live)
+    return not hold.leaf_digests or not hold.leaves <= digests.of_leaves(field.live)

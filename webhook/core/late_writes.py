@@ -40,7 +40,7 @@ def next_removed(review: Review, verdicts: Iterable[Verdict]) -> dict[str, str]:
 def _derived(review: Review, field: Field) -> set[str]:
     """The controller's texts that stood in the place of Git's, such as an ARN for an alias."""
     hold = field.hold
-    if field.rule.preset or not hold or hold.is_implied or hold.late or not all(hold.displaced or [""]):
+    if field.rule.preset or not hold or hold.is_implied or hold.late or not all(hold.gits_last or [""]):
         return set()
     lost = {leaf for leaf in leaves(field.live) if _TEXT.match(leaf[1])} - {*leaves(field.sent)}
     return {*map(review.digests.of_leaf, lost)} - hold.leaves
@@ -53,12 +53,12 @@ def _gits_own(review: Review, field: Field) -> set[str]:
         return set()
     if not hold and not any(map(review.is_deployers, leaves_at(review.managed.before, field.steps))):
         return set()
-    shape = hold.leaves if hold else None
-    gits = Counter(leaf for leaf in leaves(field.live) if not shape or digest(leaf) in shape)
+    known = hold.leaves if hold else None
+    gits = Counter(leaf for leaf in leaves(field.live) if not known or digest(leaf) in known)
     sent = Counter(leaves(field.sent))
     fewer = _paths(gits) - _paths(sent)
     lost = [leaf for leaf in gits - sent if leaf[0] in fewer]
-    if references and review.holds.nudged:
+    if references and review.holds.respelled:
         lost = [leaf for leaf in lost if leaf[0][-len(references.namespace) :] != references.namespace]
     # A value that Git has replaced with a reference is meant to come back.
     names, resolved = siblings({path[-1]: True for path, _ in lost if path}), set()

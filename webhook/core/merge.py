@@ -13,7 +13,7 @@ from webhook.core.cluster import ClusterCache
 from webhook.core.decision import LET_GO, Cause, Decision, LetGo, Outcome, Reason, Request
 from webhook.core.evidence import implied_hold
 from webhook.core.fields import ambiguous_lists, fields_of, hold_on
-from webhook.core.guards import name_unknown_user
+from webhook.core.forgery import name_unknown_user
 from webhook.core.holds import HELD, KEEP, PROBE_MANAGER, Evidence, Hold, Holds, encode
 from webhook.core.intent import Intent, intent_of
 from webhook.core.late_writes import is_late
@@ -125,7 +125,7 @@ def _by_controller(review: Review, field: Field) -> Verdict:
     rule, hold = field.rule, field.hold or hold_on(review, field, None)
     if is_resolved(review, field):
         return keeps(field, Cause.RESOLVED, field.hold)
-    if hold and field.changed and review.digests.of(field.sent) in hold.displaced:
+    if hold and field.changed and review.digests.of(field.sent) in hold.gits_last:
         return ends(field._replace(hold=hold), Cause.RETURNED)
     if field.hold and exclusions.stops_applying(review, field, field.hold):
         return ends(field, Cause.DROPPED)
@@ -138,14 +138,14 @@ def _by_controller(review: Review, field: Field) -> Verdict:
         if rule.hand_back and not hold and exclusions.follows_a_hand_back(review, field):
             return keeps(field, Cause.CONDITION, None)
         return ends(field, cause)
-    return Verdict(field, Cause.DISPLACED, after_controller(review, field, is_late(review, field)))
+    return Verdict(field, Cause.CONTROLLER_WROTE, after_controller(review, field, is_late(review, field)))
 
 
 def _by_anyone_else(review: Review, field: Field) -> Verdict:
     """No bystander is touched, and a person's edit gains no protection: the value is stored as sent."""
     hold = field.hold
     if hold and field.changed:
-        returns = review.digests.of(field.sent) in hold.displaced
+        returns = review.digests.of(field.sent) in hold.gits_last
         return ends(field, Cause.RETURNED if returns else Cause.OVERWRITTEN)
     # A hold outlives its condition while there is a value to hand back, or to guard.
     if hold and hold.value is ABSENT and not hold.guarded and review.condition_is_false(field.rule, hold):
@@ -235,7 +235,7 @@ def _said(review: Review, verdicts: list[Verdict], holds: list[Verdict]) -> Iter
             yield reason(outcome, cause, field.rule, field.address, detail)
     for field, cause, hold, _, _, detail in holds:
         had = field.hold and not field.hold.is_implied
-        if cause is Cause.DISPLACED and hold and not had:
+        if cause is Cause.CONTROLLER_WROTE and hold and not had:
             yield reason(Outcome.HELD, cause, field.rule, field.address)
         elif cause and had and not hold and cause not in LET_GO:
             yield reason(Outcome.ENDED, cause, field.rule, field.address, detail)

@@ -31,7 +31,7 @@ def hold_for(review: Review, rule: Rule, of: str, gits: Json, created: int = 0) 
     digests = review.digests
     hands_back = rule.hand_back and not digests.key and not digests.absent(gits)
     value = gits if hands_back and len(canonical(gits)) <= _MAX_HAND_BACK_BYTES else ABSENT
-    return Hold(of, PENDING, (digests.of(gits),), digests.shape(gits), created, value)
+    return Hold(of, PENDING, (digests.of(gits),), digests.packed_leaves(gits), created, value)
 
 
 def after_controller(review: Review, field: Field, late: bool) -> Hold | None:
@@ -39,7 +39,7 @@ def after_controller(review: Review, field: Field, late: bool) -> Hold | None:
     rule = field.rule
     of = next(writer.name for writer in rule.of if writer.name in review.writer.names)
     hold = hold_on(review, field, None) or _first(review, field, of)
-    if hold is None or review.digests.of(field.sent) in hold.displaced:
+    if hold is None or review.digests.of(field.sent) in hold.gits_last:
         return None
     via = review.lingers_by(rule) or hold.via
     if not hold.appliers:
@@ -56,7 +56,7 @@ def _first(review: Review, field: Field, of: str) -> Hold | None:
             return hold._replace(value={} if rule.together else None)
         return hold
     if is_count(field) and (count := count_hold(review, field)):
-        return Hold(of, PENDING, count.displaced, value=count.value if rule.hand_back else ABSENT)
+        return Hold(of, PENDING, count.gits_last, value=count.value if rule.hand_back else ABSENT)
     if controller_wrote(review, field, all_of_it=True):
         return hold_for(review, rule, of, ABSENT)
     before = review.managed.before
@@ -77,7 +77,7 @@ def _first(review: Review, field: Field, of: str) -> Hold | None:
     hold = hold_for(review, rule, of, forms[0])._replace(mixed=mixed or review.is_released(field.address))
     if hold.value is not ABSENT:
         hold = hold._replace(value=ABSENT if rule.by_scale and _may_be_a_default(review, field) else bare)
-    return hold._replace(displaced=tuple(dict.fromkeys(map(digests.of, forms))))
+    return hold._replace(gits_last=tuple(dict.fromkeys(map(digests.of, forms))))
 
 
 def _in_same_value(review: Review, field: Field) -> list[Hold]:
@@ -132,13 +132,15 @@ def after_deployer(review: Review, field: Field, hold: Hold, intent: Intent) -> 
     )
     newly_declared = applies and intent is Intent.CHANGED and review.writer.manager not in hold.appliers
     if not (hold.is_implied or hands_back or newly_declared):
-        if rule.hand_back and hold.value is ABSENT and digests.of(field.sent) in hold.displaced:
+        if rule.hand_back and hold.value is ABSENT and digests.of(field.sent) in hold.gits_last:
             hold = hold._replace(value=hold_for(review, rule, hold.of, field.sent).value)
         created = min(missing, hold.created) if rule.until == "changed" else hold.created
         return hold._replace(created=created, via=hold.via or review.lingers_by(rule))
     gits = gits_value(review, field, hold)
     made = hold_for(review, rule, hold.of, gits, missing if rule.until == "changed" else 0)
-    made = hold._replace(displaced=made.displaced, shape=made.shape, created=made.created, value=made.value)
+    made = hold._replace(
+        gits_last=made.gits_last, leaf_digests=made.leaf_digests, created=made.created, value=made.value
+    )
     if not hold.is_implied:
         return made._replace(via=hold.via if _same_keys(field, hold, gits) else _NO_NAME)
     # An unforced deployer owns the controller's value only while a hold says so. A guard sees only holds.
@@ -205,7 +207,7 @@ def _in_result(review: Review, verdict: Verdict, field: Field, result: Json, kee
     field, against = field._replace(hold=judged.hold), side is Side.AGAINST
     if judged.changed and not field.changed and not verdict.edits:
         verdict = stays(field)
-    elif hold and field.changed and not against and review.digests.of(field.sent) in hold.displaced:
+    elif hold and field.changed and not against and review.digests.of(field.sent) in hold.gits_last:
         verdict = ends(field, Cause.RETURNED)
     elif hold and field.changed and hold.stored != PENDING:
         verdict = ends(field, Cause.CHANGED if against else Cause.OVERWRITTEN)

@@ -193,15 +193,17 @@ def _to_deployer(review: Review, draft: OwnersDraft, field: Field, hold: Hold, c
         else leaves
     )
     declared = _declared(review, field, hold) if cause is Cause.RETURNED else {}
-    heirs = {manager: each & present for manager, each in declared.items()}
+    receivers = {manager: each & present for manager, each in declared.items()}
     # An update shows no unchanged field, so a client-side deployer is given what its revert would have taken.
-    if not heirs and (cause is Cause.RETURNED or (cause is Cause.ADOPTED and entry.operation == "Update")):
+    if not receivers and (
+        cause is Cause.RETURNED or (cause is Cause.ADOPTED and entry.operation == "Update")
+    ):
         updaters = [m for m in managed.before if m.operation == "Update" and m.name in rule.against_managers]
         last = [entry] if cause is Cause.ADOPTED and entry.name else [*filter(review.is_deployers, updaters)]
-        heirs = dict.fromkeys(last[-1:], leaves)
+        receivers = dict.fromkeys(last[-1:], leaves)
     for manager, each in sources.items():
         draft.remove(manager, each)
-    for manager, each in heirs.items():
+    for manager, each in receivers.items():
         draft.add(manager, each)
 
 

@@ -6,8 +6,8 @@ from webhook.core.annotations import annotated, has_room, is_real, with_holds, w
 from webhook.core.decision import Cause, Outcome, Reason
 from webhook.core.entries import OwnersDraft
 from webhook.core.fields import is_divided, is_owned
+from webhook.core.forgery import discredit
 from webhook.core.give_back import give_back, give_back_restored, give_count_back
-from webhook.core.guards import guard
 from webhook.core.holds import HELD, RESTORED, Holds
 from webhook.core.late_writes import next_removed
 from webhook.core.next_holds import MAX_HOLDS
@@ -51,7 +51,7 @@ def at_peace(review: Review, verdicts: list[Verdict], restored: Restored, repair
         or next_targets(review, result) != stored.targets
     ):
         return None
-    if repaired.respelled != stored.nudged or previous_owners(review, restored).owners != before:
+    if repaired.respelled != stored.respelled or previous_owners(review, restored).owners != before:
         return None
     return with_holds(review, result, stored, before, needed=False, real=False)
 
@@ -65,7 +65,7 @@ def record(
         result, reasons = _recorded(review, verdicts, restored, repaired, holds, can_record)
         if not can_record or has_room(review, result):
             return result, reasons
-    # No deployer may own what no hold records. The guards stay: anyone can fill an object's annotations.
+    # No deployer may own what no hold records. Forgery is still undone: anyone can fill the annotations.
     ended = [ends(verdict.field, Cause.NO_ROOM) if verdict.hold else verdict for verdict in holds]
     result, reasons = _recorded(review, verdicts, restored, repaired, ended, False)
     if not has_room(review, result):
@@ -89,7 +89,7 @@ def _recorded(
     if operation is Operation.SCALE and not restored.edits:
         own_scaled_count(review, draft)
     kept = {verdict.field.address for verdict in verdicts if verdict.keeps}
-    doubted, reasons = guard(review, draft, result, kept, can_record) if rules.trusting else (set(), [])
+    doubted, reasons = discredit(review, draft, result, kept, can_record) if rules.trusting else (set(), [])
     if operation in (Operation.SCALE, Operation.PURGE):
         return with_owners(review, result, draft.owners), reasons
     # A write that puts a deployer's entry back looks like that deployer's, though not like its apply.

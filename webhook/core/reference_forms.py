@@ -51,7 +51,7 @@ def is_resolved(review: Review, field: Field) -> bool:
 
 
 def repair_references(review: Review, result: Json, wanted: bool) -> Repaired:
-    found = Repaired(result, review.holds.nudged, [], [])
+    found = Repaired(result, review.holds.respelled, [], [])
     if wanted and review.operation is Operation.UPDATE and review.writer.type is not RequestType.BOOKKEEPING:
         for rule in review.rules.enforced:
             if rule.references and review.side(rule) is not Side.OTHER:

@@ -83,16 +83,16 @@ def count_hold(review: Review, field: Field) -> Hold | None:
         shown = differs and len(scalers) == len(owners)
     if not shown:
         return None
-    displaced = [] if gits is None else [gits]
+    gits_last = [] if gits is None else [gits]
     # A count that Git has dropped is the controller's, though the write has the default.
     if review.writer.deployer and not next_count(review)[0]:
-        displaced = [field.sent]
+        gits_last = [field.sent]
     manifests = (review.manifest(review.stored, writer) for writer in rule.against)
     sure = noted.isdecimal() or any(lookup(manifest, AT) == gits for manifest in manifests)
     return Hold(
         rule.of[0].name,
         "",
-        tuple(map(review.digests.of, displaced)),
+        tuple(map(review.digests.of, gits_last)),
         value=gits if sure and gits is not None else ABSENT,
         by=scalers[0].name if scalers else "",
         evidence=Evidence.WATCH if rule.scale and review.condition(rule) else Evidence.OWNERS,

@@ -283,7 +283,7 @@ class Walk:
         sources = {}
         for i in live:
             if hold := self._holds.get(part.address + live_tokens[i]):
-                sources.update(dict.fromkeys(hold.displaced, i))
+                sources.update(dict.fromkeys(hold.gits_last, i))
         for j in list(sent) if sources else ():
             source = sources.get(self._review.digests.of(sent[j]))
             if source is not None and source in live:

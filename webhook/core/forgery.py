@@ -23,7 +23,7 @@ from webhook.core.walk import Field
 from webhook.core.writers import Role, has_owner_of
 
 
-def guard(
+def discredit(
     review: Review, draft: OwnersDraft, result: Json, kept: set[str], can_record: bool
 ) -> tuple[set[str], list[Reason]]:
     """Discredit each controller's field manager that another user has put on a field of its rule.
