@@ -117,7 +117,7 @@ def test_rbac_covers_every_condition_and_hand_back() -> None:
     watched |= {name for rule in rules if rule.scale for name in rule.resources.patterns}
     assert {(resource, verb) for resource in watched for verb in ("list", "watch")} <= granted
     handed_back = {
-        name.replace(".", "/scale.", rule.by_scale or rule.scale)
+        name.replace(".", "/scale.", rule.hand_back_by_scale or rule.scale)
         for rule in rules
         for name in (rule.resources.patterns if rule.hand_back or (rule.scale and rule.watched) else ())
     }

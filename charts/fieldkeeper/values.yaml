@@ -21,7 +21,8 @@ policy:
 existingPolicyConfigMap: ""
 
 webhook:
-  # Ignore lets writes through unmerged while no replica answers. Fail refuses them.
+  # Ignore lets writes through unmerged while no replica answers, except an unforced apply to a held field.
+  # Fail refuses them all.
   failurePolicy: Ignore
   timeoutSeconds: 3
   # Try each merge as a dry run, and let go of a kept field that would get the write refused. It takes the right
@@ -128,8 +129,8 @@ rbac:
   verifyResources: []
 
 cleanup:
-  # Hooks that give controllers their values back after `helm uninstall`, and after an upgrade that removes or
-  # changes a rule. While they run, their own account may read and patch every object.
+  # Hooks that give controllers their values back after `helm uninstall`, `helm rollback`, and an upgrade that
+  # removes or changes a rule. While they run, their own account may read and patch every object.
   enabled: true
 
 replicaCount: 2

@@ -3,6 +3,7 @@
 With no webhook each of these upgrades meets a conflict, which the first test shows.
 """
 
+import itertools
 import time
 
 import pytest
@@ -181,3 +182,18 @@ def test_an_upgrade_that_removes_a_rule_gives_its_fields_back(release, tenant):
             each.deploy()
     adopted = arena.deploy(memory("1Gi"))
     assert adopted["metadata"]["labels"]["example.com/mark"] == "operator"
+
+
+def test_so_does_a_rollback(release, tenant):
+    install(release, merged(VALUES, {"policy": {"rules": RULES[1:]}}))
+    release.upgrade({"policy": {"rules": RULES}})
+    release.roll()
+    arenas = (raised(tenant, f"raised-{number}") for number in itertools.count())
+    arena = wait_for(lambda: (each := next(arenas)).held and each, "the new rule to be in force")
+    arena.patch({"metadata": {"labels": {"example.com/mark": "operator"}}})
+
+    release.roll_back(1)
+    assert len(release.hooks) == 1 and nothing_of_the_hook_is_left(release)
+    assert list(arena.holds) == ['metadata.labels["example.com/mark"]']
+    with refused("conflict"):
+        arena.deploy()

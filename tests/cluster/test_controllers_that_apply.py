@@ -3,7 +3,7 @@
 import pytest
 
 from tests.testbed.api import reference
-from tests.testbed.arena import HELD, OPERATOR, STRANGER, Arena
+from tests.testbed.arena import BYSTANDER, HELD, OPERATOR, Arena
 from tests.testbed.documents import merged
 
 ACK = "system:serviceaccount:ack-system:ack-rds-controller"
@@ -63,14 +63,14 @@ def test_a_namesake_of_acks_field_manager(arena, creates):
     database = arena(DATABASE)
     if not creates:
         database.deploy()
-    database.apply(storage(1, engineVersion="16"), STRANGER, "controller")
-    assert database.apply(storage(2), STRANGER, "controller")["spec"].keys() - {"engine"} == {
+    database.apply(storage(1, engineVersion="16"), BYSTANDER, "controller")
+    assert database.apply(storage(2), BYSTANDER, "controller")["spec"].keys() - {"engine"} == {
         "allocatedStorage"
     }
-    assert database.apply(storage(3), STRANGER, "controller")["spec"]["allocatedStorage"] == 3
+    assert database.apply(storage(3), BYSTANDER, "controller")["spec"]["allocatedStorage"] == 3
     assert database.deploy()["spec"]["allocatedStorage"] == 3
     database.assert_at_peace()
-    assert database.apply({}, STRANGER, "controller")["spec"] == DATABASE["spec"]
+    assert database.apply({}, BYSTANDER, "controller")["spec"] == DATABASE["spec"]
     assert database.held is None
 
 
@@ -80,22 +80,22 @@ def test_a_namesake_of_the_image_updaters_field_manager(arena):
     application.deploy()
     for tag in (1, 2):
         assert (
-            application.apply(images(tag), STRANGER, "manager")["spec"]["source"]
+            application.apply(images(tag), BYSTANDER, "manager")["spec"]["source"]
             == images(tag)["spec"]["source"]
         )
-    assert application.apply({}, STRANGER, "manager")["spec"] == APPLICATION["spec"]
+    assert application.apply({}, BYSTANDER, "manager")["spec"] == APPLICATION["spec"]
 
 
 @pytest.mark.parametrize("meanwhile", ["nothing", "wiped", "purged", "ack patches"])
 def test_the_name_gains_no_protection(arena, meanwhile):
     database = arena(DATABASE, "kapp")
     database.deploy()
-    database.apply(storage(1), STRANGER, "controller")
+    database.apply(storage(1), BYSTANDER, "controller")
     wipe = {"metadata": {"annotations": {HELD: None}}}
     if meanwhile == "wiped":
-        database.patch(wipe, STRANGER)
+        database.patch(wipe, BYSTANDER)
     elif meanwhile == "purged":
-        database.patch(wipe, STRANGER, manager="fieldkeeper-release")
+        database.patch(wipe, BYSTANDER, manager="fieldkeeper-release")
     elif meanwhile == "ack patches":
         database.patch({"metadata": {"labels": {"seen": "yes"}}}, ACK, "controller", manager="controller")
     assert database.deploy()["spec"] == DATABASE["spec"]
@@ -105,15 +105,15 @@ def test_the_name_gains_no_protection_where_the_annotations_are_full(arena):
     database = arena(DATABASE, "kapp")
     database.deploy()
     used = sum(len(key) + len(text) for key, text in database.live["metadata"]["annotations"].items())
-    database.patch({"metadata": {"annotations": {"a": "x" * (256 * 1024 - used - 10)}}}, STRANGER)
-    database.apply(storage(1), STRANGER, "controller")
+    database.patch({"metadata": {"annotations": {"a": "x" * (256 * 1024 - used - 10)}}}, BYSTANDER)
+    database.apply(storage(1), BYSTANDER, "controller")
     assert database.deploy()["spec"] == DATABASE["spec"]
 
 
 def test_the_controller_itself_ends_the_doubt(arena):
     database = arena(DATABASE, "kapp")
     database.deploy()
-    database.apply(storage(1), STRANGER, "controller")
+    database.apply(storage(1), BYSTANDER, "controller")
     assert '"doubted":["controller"]' in database.held
     database.apply({"spec": {"engineVersion": "16"}}, ACK, "controller")
     assert database.held is None

@@ -6,7 +6,7 @@ import pytest
 
 from tests.cluster.test_stranding import workload
 from tests.testbed.api import ApiError, reference
-from tests.testbed.arena import HELD, OPERATOR, STRANGER, Arena
+from tests.testbed.arena import BYSTANDER, HELD, OPERATOR, Arena
 from tests.testbed.command import fieldkeeper
 from tests.testbed.documents import annotations, labels, merged, owners, value_at
 
@@ -130,7 +130,7 @@ def test_with_no_room_for_its_hold_a_value_is_the_controllers(either, cause):
     if cause == "budget":
         arena.patch({"data": {f"key-{number}": "1" for number in range(400)}})
     else:
-        arena.patch({"metadata": {"annotations": {"a": "x" * (256 * 1024 - 20)}}}, STRANGER, "program")
+        arena.patch({"metadata": {"annotations": {"a": "x" * (256 * 1024 - 20)}}}, BYSTANDER, "program")
     assert (arena.held, owners(arena.live, "/data/size")) == (None, ["operator"])
     with pytest.raises(ApiError, match="409"):
         arena.deploy()
@@ -155,11 +155,11 @@ def test_kapps_labels_need_no_managed_fields(namespace, webhooks, protected, los
     before = arena.deploy()
     if loss == "ten updaters":
         for number in range(11):
-            arena.patch({"data": {f"key-{number}": "1"}}, STRANGER, f"updater-{number}")
+            arena.patch({"data": {f"key-{number}": "1"}}, BYSTANDER, f"updater-{number}")
     else:
         restore(arena, managed_fields=False)
     assert "kapp" not in owners(arena.live, "/metadata/labels/kapp.k14s.io~1app")
-    wiped = arena.patch({"metadata": {"labels": None, "annotations": None}}, STRANGER, "program")
+    wiped = arena.patch({"metadata": {"labels": None, "annotations": None}}, BYSTANDER, "program")
     assert (labels(wiped), annotations(wiped)) == (
         (labels(before), annotations(before)) if protected else ({}, {})
     )
@@ -172,7 +172,7 @@ def test_copies_of_kapps_records_are_their_controllers(guarded):
     replica_set = merged(workload(name="wiki-1"), {"kind": "ReplicaSet", "metadata": copied})
     created = guarded.api.acting_as(VELERO, "velero").create(guarded.place(replica_set)).object
     change = {"metadata": {"annotations": {"kapp.k14s.io/original": "{}"}}}
-    synced = guarded.api.acting_as(STRANGER, "kube-controller-manager").patch(created, change).object
+    synced = guarded.api.acting_as(BYSTANDER, "kube-controller-manager").patch(created, change).object
     assert annotations(synced)["kapp.k14s.io/original"] == "{}"
 
 
@@ -181,14 +181,14 @@ def test_release_all_leaves_no_entry_of_the_webhooks(guarded, installed):
     arena = Arena(guarded, SETTINGS, "pulumi")
     arena.deploy()
     arena.patch({"data": {"size": "8"}})
-    arena.patch({"data": {"claimed": "1"}}, STRANGER)
-    arena.apply({"data": {"applied": "1"}}, STRANGER)
-    arena.patch({"metadata": {"annotations": {"fieldkeeper.io/release": "data.x"}}}, STRANGER, "fieldkeeper")
-    arena.patch({"metadata": {"labels": {"handed": "back"}}}, STRANGER, "fieldkeeper")
+    arena.patch({"data": {"claimed": "1"}}, BYSTANDER)
+    arena.apply({"data": {"applied": "1"}}, BYSTANDER)
+    arena.patch({"metadata": {"annotations": {"fieldkeeper.io/release": "data.x"}}}, BYSTANDER, "fieldkeeper")
+    arena.patch({"metadata": {"labels": {"handed": "back"}}}, BYSTANDER, "fieldkeeper")
     assert owners(arena.live, "/data/claimed") == ["unverified-operator"] and HELD in annotations(arena.live)
     if not installed:
         guarded.use(None)
     assert fieldkeeper("release", "--all", "-n", guarded.name, plane=guarded.plane).returncode == 0
     assert "fieldkeeper" not in json.dumps(arena.live) and "unverified" not in json.dumps(arena.live)
     assert owners(arena.live, "/data/claimed") == ([] if installed else ["operator"])
-    assert arena.apply({"data": {"applied": "2"}}, STRANGER)["data"]["applied"] == "2"
+    assert arena.apply({"data": {"applied": "2"}}, BYSTANDER)["data"]["applied"] == "2"

@@ -3,7 +3,7 @@
 import pytest
 
 from tests.testbed.api import ApiError, reference
-from tests.testbed.arena import OPERATOR, STRANGER, Arena
+from tests.testbed.arena import BYSTANDER, OPERATOR, Arena
 from tests.testbed.cases import UNFORCED
 from tests.testbed.controllers import Person
 from tests.testbed.deployers import DeployError
@@ -27,10 +27,10 @@ TUNED = {"data": {"a.b": "tuned"}}
 
 @pytest.fixture
 def switch(namespace, webhooks):
-    """While the webhook is up, a write that reaches the backstop is refused too: none should."""
+    """While the webhook is up, a write that reaches the fail-closed entry is refused too: none should."""
 
     def to(up):
-        namespace.use(webhooks.serving(POLICY).with_backstop(up, answers=False))
+        namespace.use(webhooks.serving(POLICY).with_fail_closed(up, answers=False))
 
     to(True)
     return to
@@ -60,8 +60,8 @@ def test_a_revert_is_refused_and_the_hold_outlasts_it(deployer, namespace, switc
 
 @pytest.mark.parametrize("deployer", ["flux", "kapp"])
 def test_a_write_that_ends_the_last_hold_is_judged_once(deployer, namespace, webhooks):
-    """It has lost the annotation, as a PUT in an outage has, so it does reach the backstop."""
-    namespace.use(webhooks.serving(POLICY).with_backstop(True, answers=True))
+    """It has lost the annotation, as a PUT in an outage has, so it does reach the entry that fails closed."""
+    namespace.use(webhooks.serving(POLICY).with_fail_closed(True, answers=True))
     arena = Arena(namespace, SETTINGS, deployer)
     arena.deploy()
     arena.patch(TUNED)
@@ -105,7 +105,7 @@ def test_all_else_goes_through(namespace, switch):
     assert person.kubectl("edit", edited.address, {"data": {"a.b": "1"}}).wrote
     assert person.kubectl("patch", patched.address, {"data": {"a.b": None}}).wrote
     assert person.kubectl("replace", patched.address, {"data": {"a.b": "2"}}).wrote
-    assert third.patch({"data": {"a.b": "3"}}, STRANGER, "program")["data"]["a.b"] == "3"
+    assert third.patch({"data": {"a.b": "3"}}, BYSTANDER, "program")["data"]["a.b"] == "3"
     assert unheld.deploy({"data": {"a.b": "4"}})["data"]["a.b"] == "4"
     assert unguarded.deploy()["metadata"]["labels"]["open"] == "git"
     assert agreeing.deploy({"data": {"a.b": "tuned", "b": "5"}})["data"]["b"] == "5"
@@ -142,7 +142,7 @@ def test_no_size_of_object_makes_the_condition_fail(size, namespace, webhooks):
         deep = {f"k{n}": {f"k{m}": value if n + m < 3 else extra for m in range(4)} for n in range(size)}
         return {"spec": {"parts": parts, "groups": groups, "deep": deep}}
 
-    namespace.use(webhooks.serving(POLICY).with_backstop(True, answers=True))
+    namespace.use(webhooks.serving(POLICY).with_fail_closed(True, answers=True))
     arena = Arena(namespace, WIDGET | spec(1))
     arena.deploy()
     arena.patch(spec(2))
@@ -165,8 +165,8 @@ UP = {name: each for name, each in scenarios().items() if all(s.action != "webho
 def test_while_the_webhook_is_up_nothing_changes(name, namespace, webhooks):
     scenario = UP[name].model_copy(update={"policy": guarded(UP[name].policy)})
 
-    class Backstopped:
+    class FailingClosed:
         def serving(self, *arguments):
-            return webhooks.serving(*arguments).with_backstop(True, answers=True)
+            return webhooks.serving(*arguments).with_fail_closed(True, answers=True)
 
-    ClusterPlay(scenario, scenario.deployers[0], namespace, Backstopped()).run()
+    ClusterPlay(scenario, scenario.deployers[0], namespace, FailingClosed()).run()

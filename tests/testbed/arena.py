@@ -9,7 +9,7 @@ from tests.testbed.namespace import Namespace
 
 HELD = "fieldkeeper.io/held"
 OPERATOR = "system:serviceaccount:ops:operator"
-STRANGER = "system:serviceaccount:elsewhere:program"
+BYSTANDER = "system:serviceaccount:elsewhere:program"
 
 
 class Arena:

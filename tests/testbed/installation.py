@@ -113,7 +113,8 @@ class Installation:
             )
 
     def roll_back(self, *revision: int) -> None:
-        self._helm("rollback", RELEASE, *revision)
+        with self.running_hooks():
+            self._helm("rollback", RELEASE, *revision)
 
     def test(self, passes: bool = True) -> str:
         """Runs `helm test`, and returns the log of its pod."""

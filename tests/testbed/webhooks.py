@@ -41,7 +41,7 @@ class Webhook:
         self.name = directory.name
         self.certificate = Certificate(directory)
         self.conditions: list[Object] = []
-        self.backstop: Object | None = None
+        self.fail_closed: Object | None = None
         self._registrations: list[tuple[Api, Object]] = []
         self.policy_file = policy_file = directory / "policy.yaml"
         document = {"apiVersion": "fieldkeeper.io/v1", "kind": "Policy", **policy}
@@ -65,14 +65,14 @@ class Webhook:
         twin.conditions = [{"name": "fieldkeeper", "expression": named.condition}]
         return twin
 
-    def with_backstop(self, up: bool, answers: bool) -> "Webhook":
+    def with_fail_closed(self, up: bool, answers: bool) -> "Webhook":
         """The same process, followed by the entry that fails closed. Either can be out of reach."""
         twin = copy.copy(self)
-        twin.name += f"-backstop-{up}-{answers}".lower()
+        twin.name += f"-fail-closed-{up}-{answers}".lower()
         condition = _fail_closed(self.policy_file)
         entry = self._entry("outage", "/backstop" if answers else "/no-such-route", "Namespaced")
         entry["rules"][0] |= {"operations": ["UPDATE"], "resources": ["*"]}
-        twin.backstop = entry | {"matchConditions": [{"name": "fieldkeeper", "expression": condition}]}
+        twin.fail_closed = entry | {"matchConditions": [{"name": "fieldkeeper", "expression": condition}]}
         twin.conditions = [] if up else [{"name": "down", "expression": "false"}]
         return twin
 
@@ -100,7 +100,7 @@ class Webhook:
             self._entry("probe", "/no-such-route", "Namespaced") | in_namespace | on_probe,
             self._entry("namespaced", "/mutate", "Namespaced") | in_namespace,
             self._entry("cluster", "/mutate", "Cluster") | on_object,
-            *([self.backstop | in_namespace] if self.backstop else []),
+            *([self.fail_closed | in_namespace] if self.fail_closed else []),
         ]
         if not api.find(configuration):
             api.create(configuration)
@@ -110,7 +110,7 @@ class Webhook:
         """Leaves of the registration what an outage leaves: the entry that fails closed, with no answer."""
         in_namespace = {"namespaceSelector": {"matchLabels": {NAMESPACE_LABEL: self.name}}}
         on_object = {"objectSelector": {"matchLabels": {OBJECT_LABEL: self.name}}}
-        entry = self.with_backstop(up=False, answers=False).backstop
+        entry = self.with_fail_closed(up=False, answers=False).fail_closed
         wide = merged(entry, {"name": "outage.cluster.testbed.example.com"}) | on_object
         wide["rules"][0]["scope"] = "Cluster"
         configuration = reference(

@@ -17,7 +17,7 @@ class Claim:
     value: Any
     firm: bool = False
     """The webhook saw all that led to it, so it must be kept. Any other claim only may be."""
-    lapsed: bool = False
+    condition_false: bool = False
     """Its reason is gone. It may stand until the deployer next sends the field."""
     given: bool = False
     """An apply stopped declaring the field, which went to the controller with its value."""
@@ -98,7 +98,7 @@ class Ledger:
                 self.returned.add(name)
             elif claim.given and name not in changed:
                 pass
-            elif claim.lapsed and name in sent:
+            elif claim.condition_false and name in sent:
                 self._end(name, STRANDING)
             elif git[name] in each.lands or (not each.released and name in changed):
                 if not self.story.preset and ":" in str(claim.value) and type(claim.value) is str:
@@ -121,7 +121,7 @@ class Ledger:
         for name, each in self.fields.items():
             if values[name] != self.git[name]:
                 if each.of == "controller" and name not in declared:
-                    self.claims.setdefault(name, Claim(values[name], lapsed=not self.reason))
+                    self.claims.setdefault(name, Claim(values[name], condition_false=not self.reason))
                 # A patch has added Git's keys to an atomic map, and so made all of it the deployer's.
                 elif each.of == "deployer" and wrote and _includes(values[name], self.git[name]):
                     self.claims.setdefault(name, Claim(values[name]))
@@ -146,7 +146,7 @@ class Ledger:
                 self.returned.add(name)
             # An apply shows that the controller wants a value, also one that is there already.
             if each.released and name in wishes and wishes[name] == before[name] == after[name]:
-                self.claims.setdefault(name, Claim(after[name], lapsed=not self.reason))
+                self.claims.setdefault(name, Claim(after[name], condition_false=not self.reason))
             if each.of != "controller" or before[name] == after[name]:
                 continue
             claim = self.claims.get(name)
@@ -157,10 +157,13 @@ class Ledger:
             firm &= all(other in self._from_git or other in self._firm() for other in self._unit(name))
             wish = each.default if wishes.get(name) is None else wishes[name]
             if name not in wishes or after[name] in (wish, bare[name]):
-                self.claims[name] = Claim(after[name], firm, lapsed=not self.reason)
+                self.claims[name] = Claim(after[name], firm, condition_false=not self.reason)
             # The first write that brings one back may be late, so the next deploy must undo it.
             if (late := self._replaced.pop(name, None)) and late.value == after[name] and name in self.claims:
-                firm, self.claims[name] = False, Claim(after[name], lapsed=late.firm and self.online and seen)
+                firm, self.claims[name] = (
+                    False,
+                    Claim(after[name], condition_false=late.firm and self.online and seen),
+                )
             if not self.online or each.coupled:
                 self.owed.discard(name)
             if not firm:
@@ -177,22 +180,22 @@ class Ledger:
                 self.claims[name] = Claim(value)
         self._doubt_neighbours(set(values))
 
-    def lapse(self, names: set[str]) -> None:
+    def fail_condition(self, names: set[str]) -> None:
         for name in names & self.claims.keys():
             self.claims[name].firm = False
             self._from_git.discard(name)
             if self.fields[name].of == "controller":
-                self.claims[name].lapsed = True
+                self.claims[name].condition_false = True
                 self.returned.add(name)
 
     def set_reason(self, present: bool) -> None:
         if present and not self.reason:
             for claim in self.claims.values():
-                claim.lapsed = False
+                claim.condition_false = False
         self.owed = set() if present else self.owed | self._firm()
         self.reason = present
         if not present:
-            self.lapse({name for name, each in self.fields.items() if each.of == "controller"})
+            self.fail_condition({name for name, each in self.fields.items() if each.of == "controller"})
 
     def doubt(self, names: set[str] | None = None) -> None:
         """Something has happened that the webhook did not see, or that took its evidence."""

@@ -163,7 +163,7 @@ class Twins:
         if not self._both_took("controller", answers):
             return
         if self.history.request == "apply":
-            self.ledger.lapse({name for name, value in planned.items() if value is None})
+            self.ledger.fail_condition({name for name, value in planned.items() if value is None})
             planned = {name: value for name, value in planned.items() if value is not None}
         self.wishes = planned
         self.ledger.controller_wrote(before, self.hooked.values, self.bare.values, planned)
@@ -291,7 +291,7 @@ class Twins:
                 side.put(merged(self.story.reason, how["to"]))
             self._working, self._calm, before = False, False, self.hooked.values
             self.ledger.doubt()
-            self.ledger.lapse(set(how["frees"]))
+            self.ledger.fail_condition(set(how["frees"]))
             self._wait(lambda: self.hooked.look() != before, GLANCE)
             self._check("platform")
 
@@ -389,7 +389,7 @@ class Twins:
         """A fight is a write that leaves the twin with no webhook without a value that a rule is for."""
         for name, claim in self.ledger.claims.items():
             against = (self.story.fields[name].of == "controller") == of_controller
-            if against and not claim.lapsed and self.bare.values[name] != claim.value:
+            if against and not claim.condition_false and self.bare.values[name] != claim.value:
                 self.counts[FIGHTS] += 1
                 self.counts[ENDED] += self.hooked.values[name] == claim.value
 

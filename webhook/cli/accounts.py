@@ -17,7 +17,7 @@ _SERVICE_ACCOUNTS = Resource("", "v1", "serviceaccounts", "ServiceAccount")
 PLACEHOLDER = f"{PREFIX}NAMESPACE:NAME"
 
 
-class Stranger(NamedTuple):
+class UnknownUser(NamedTuple):
     """A user who wrote with a controller's field manager."""
 
     writer: str
@@ -29,18 +29,18 @@ def service_accounts(client: Client) -> list[str]:
     return [f"{PREFIX}{each['metadata']['namespace']}:{each['metadata']['name']}" for each in listed]
 
 
-def announced(client: Client, namespace: str | None, uid: str | None = None) -> Iterator[Stranger]:
+def announced(client: Client, namespace: str | None, uid: str | None = None) -> Iterator[UnknownUser]:
     """Yield those that the webhook's Events name, if they may be read. Events last an hour."""
     query = {"labelSelector": UNKNOWN_USER, "fieldSelector": uid and f"involvedObject.uid={uid}"}
     with suppress(ApiError):
         for event in client.items(EVENTS.path(namespace), True, **query):
             facts = metadata_map(event, "annotations")
-            yield Stranger(facts.get(WRITER, ""), facts.get(UNKNOWN_USER, ""))
+            yield UnknownUser(facts.get(WRITER, ""), facts.get(UNKNOWN_USER, ""))
 
 
-def still_unknown(policy: Policy, strangers: Iterable[Stranger]) -> dict[str, list[str]]:
+def still_unknown(policy: Policy, users: Iterable[UnknownUser]) -> dict[str, list[str]]:
     found: dict[str, list[str]] = {}
-    for writer, user in sorted(set(strangers)):
+    for writer, user in sorted(set(users)):
         if writer in policy.writers and user not in policy.writers[writer].users:
             found.setdefault(writer, []).append(user)
     return found

@@ -8,7 +8,7 @@ from typing import Literal, NamedTuple
 import orjson
 from cryptography import x509
 
-from webhook.cli.accounts import Stranger, announced, fix_for, still_unknown
+from webhook.cli.accounts import UnknownUser, announced, fix_for, still_unknown
 from webhook.cli.cluster import Cluster
 from webhook.cli.fit import account_flaws, rule_flaws
 from webhook.cli.installed import LAST_GOOD, POLICY, stored_policy
@@ -44,7 +44,7 @@ class Installation:
             f"kubectl -n {home.get('namespace', 'NAMESPACE')} logs deployment/{home.get('name', 'NAME')}"
         )
         self.policy: Policy | None = None
-        self._strangers: list[Stranger] = []
+        self._unknown_users: list[UnknownUser] = []
 
     def check_policy(self) -> Iterator[Finding]:
         where = metadata_map(self._configuration, "annotations").get(POLICY, "")
@@ -137,7 +137,7 @@ class Installation:
             )
             return
         status = orjson.loads(answer)
-        self._strangers = [Stranger(*each) for each in status.get("unknownUsers", ())]
+        self._unknown_users = [UnknownUser(*each) for each in status.get("unknownUsers", ())]
         yield Finding(
             "round trip", "ok", f"version {status['version']} answered, so its certificate is trusted"
         )
@@ -184,7 +184,7 @@ class Installation:
     def check_writers(self) -> Iterator[Finding]:
         if not self.policy:
             return
-        unknown = still_unknown(self.policy, [*self._strangers, *announced(self._cluster.client, None)])
+        unknown = still_unknown(self.policy, [*self._unknown_users, *announced(self._cluster.client, None)])
         for name, users in unknown.items():
             finding = (
                 f"{', '.join(users)} writes with the field manager of {name}, and nothing is kept for it"

@@ -117,7 +117,7 @@ def _caveat(kept: Kept) -> str:
     """Under `until: changed`, only a hold tells a revert from a change. A count has a record of its own."""
     rule = kept.rule
     unheld = kept.evidence == "managedFields" and rule.basis is Basis.HOLD and rule.until == "changed"
-    if not unheld or (rule.counts and kept.path == "spec.replicas"):
+    if not unheld or (rule.keeps_count and kept.path == "spec.replicas"):
         return ""
     if rule.audit:
         return "audit mode stores no holds; its warnings and Events say all that it would keep"
@@ -187,7 +187,8 @@ def _print(report: Json, resource: Resource) -> None:
         )
     for path in report["voidHolds"]:
         output.line(
-            f"The hold on {path} no longer counts: its value, rule or condition has changed.", "yellow"
+            f"The hold on {path} no longer counts: it missed a deploy, or its value or rule changed.",
+            "yellow",
         )
     for fault in report["annotationFaults"]:
         output.line(f"The annotation {KEEP}: {fault}.", "yellow")

@@ -4,7 +4,7 @@ from contextlib import suppress
 from functools import cache
 
 from webhook.cli import flags, output
-from webhook.cli.accounts import Stranger, announced, service_accounts
+from webhook.cli.accounts import UnknownUser, announced, service_accounts
 from webhook.cli.cluster import Cluster, display
 from webhook.cli.installed import configurations, of_installation
 from webhook.cluster.client import ApiError
@@ -32,7 +32,7 @@ class Advice:
         self._cluster, self._resources, self._values = cluster, resources, values
         self._object = cache(self._read)
         self._installed = given or NO_POLICY
-        accounts, seen = [], set[Stranger]()
+        accounts, seen = [], set[UnknownUser]()
         if contests:
             seen.update(announced(cluster.client, cluster.scope))
             with suppress(ApiError):

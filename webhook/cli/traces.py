@@ -53,7 +53,7 @@ def in_use(obj: Json, resource: str, policy: Policy) -> str | None:
     left = holds._replace(holds={at: hold for at, hold in holds.holds.items() if at in used})
     review = at_rest(obj, resource, policy, ClusterCache())
     rules = bound(review, (select(review.request, policy) or NO_RULES).enforced)
-    if not any(rule.counts and rule.paths for rule in rules):
+    if not any(rule.keeps_count and rule.paths for rule in rules):
         left = left._replace(replicas="", counter="")
     if not any(rule.makes_holds for rule in rules) and not left.holds:
         return None

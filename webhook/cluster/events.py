@@ -40,9 +40,9 @@ class Events:
         reason: str,
         message: str,
         warning: bool = False,
-        stranger: tuple[str, str] | None = None,
+        unknown_user: tuple[str, str] | None = None,
     ) -> None:
-        """Queue an Event about an object. Never blocks. `stranger` is a writer, and a user who may be it."""
+        """Queue an Event. Never blocks. `unknown_user` is a writer, and a user who may be it."""
         metadata = obj["metadata"]
         # An object that is only now being created has no uid, and may have no name.
         if not (metadata.get("uid") or metadata.get("name")):
@@ -57,8 +57,8 @@ class Events:
             about |= {key: metadata[key] for key in ("namespace", "name", "uid") if key in metadata}
             about = {key: text[:_MAX_LENGTH] for key, text in about.items() if isinstance(text, str)}
             marks = {}
-            if stranger:
-                facts = {WRITER: stranger[0], UNKNOWN_USER: stranger[1][:_MAX_LENGTH]}
+            if unknown_user:
+                facts = {WRITER: unknown_user[0], UNKNOWN_USER: unknown_user[1][:_MAX_LENGTH]}
                 marks = {"labels": {UNKNOWN_USER: "true"}, "annotations": facts}
             self._queue.put_nowait((about, reason, message[:_MAX_LENGTH], warning, marks))
 

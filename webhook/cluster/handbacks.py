@@ -82,7 +82,9 @@ class HandBacks:
     def _sweep(self, namespace: str | None) -> set[str | None]:
         """Return where to look again. No failure makes another object or resource wait."""
         policy = self._policy()
-        rules = (rule for rule in policy.rules if rule.hand_back and not (rule.audit or rule.by_scale))
+        rules = (
+            rule for rule in policy.rules if rule.hand_back and not (rule.audit or rule.hand_back_by_scale)
+        )
         names = {name for rule in rules for name in rule.resources.patterns}
         names |= {name for name in scaled_resources(policy) if self._cache.may_scale(name) is not False}
         failed: set[str | None] = set()
@@ -122,7 +124,7 @@ class HandBacks:
             or self._settled.get(metadata["uid"]) == metadata["resourceVersion"]
         ):
             return False
-        return all(has_ended(rule) for rule in (*rules, *policy.autoscalers) if rule.counts)
+        return all(has_ended(rule) for rule in (*rules, *policy.autoscalers) if rule.keeps_count)
 
     def _consider(self, resource: Resource, listed: Json, policy: Policy) -> None:
         namespace, name = listed["metadata"].get("namespace", ""), listed["metadata"]["name"]
@@ -143,7 +145,7 @@ class HandBacks:
         counts = [
             each
             for each in fields
-            if each[1] == "spec.replicas" and (each[0].by_scale or not each[0].hand_back)
+            if each[1] == "spec.replicas" and (each[0].hand_back_by_scale or not each[0].hand_back)
         ]
         try:
             # The webhook gives the field's ownership to the deployer. A write that it missed would leave

@@ -48,11 +48,17 @@ def plan(policy: Policy, groups: Iterable[str]) -> tuple[Traffic, Traffic]:
     """
     served = list(groups)
     named: dict[str, set[str]] = {}
-    counted = any(rule.counts and not rule.audit and "*" in rule.resources.patterns for rule in policy.rules)
+    counted = any(
+        rule.keeps_count and not rule.audit and "*" in rule.resources.patterns for rule in policy.rules
+    )
     for rule in policy.rules:
         for pattern in set(rule.resources.patterns) - {"*"}:
             for group, plural in _expand(pattern, served):
-                scale = counted or rule.scale or ((rule.by_scale or rule.counts) and not rule.audit)
+                scale = (
+                    counted
+                    or rule.scale
+                    or ((rule.hand_back_by_scale or rule.keeps_count) and not rule.audit)
+                )
                 named.setdefault(group, set()).update([plural, f"{plural}/scale"] if scale else [plural])
     rules = [_rule([group], plurals, ["CREATE", "UPDATE"]) for group, plurals in sorted(named.items())]
     first = Traffic(rules, _with_hand_backs(policy, _condition(policy, policy.rules)))
@@ -106,11 +112,11 @@ def _none_of(subject: str, names: list[str]) -> Iterator[str]:
 
 def _with_hand_backs(policy: Policy, condition: str) -> str:
     """Of the writes to a `/scale` that only a hand-back needs, take the webhook's own and no others."""
-    if condition == "true" or not any(rule.by_scale or rule.counts for rule in policy.rules):
+    if condition == "true" or not any(rule.hand_back_by_scale or rule.keeps_count for rule in policy.rules):
         return condition
     names = literal([HAND_BACK_MANAGER, PROBE_MANAGER])
     own = f"has(request.options.fieldManager) && request.options.fieldManager in {names}"
-    others = any_of(*(among(RESOURCE, rule.resources) for rule in policy.rules if rule.counts))
+    others = any_of(*(among(RESOURCE, rule.resources) for rule in policy.rules if rule.keeps_count))
     return any_of(all_of(_SCALE, own), all_of(any_of(f"!{_SCALE}", others), condition))
 
 
@@ -167,7 +173,7 @@ def _affects(policy: Policy, rule: Rule) -> _Test:
         evidence = [_managed_by(rule.of_managers), _owned_by(rule.of)]
         # A watch can be the evidence, and a reference can stand beside its value, with no trace here.
         unseen = "oldObject != null" if rule.references or rule.audit else "false"
-        unseen = "true" if rule.counts else unseen
+        unseen = "true" if rule.keeps_count else unseen
         parts.append((unseen, _by(policy, rule.of), *evidence))
     else:
         # A user that the policy does not know shows only by the controller's field manager.

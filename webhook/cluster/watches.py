@@ -34,7 +34,9 @@ class Watches(ClusterCache):
     def follow(self, policy: Policy) -> None:
         """Start and stop watches. Those that a policy edit does not concern keep running."""
         wanted: dict[str, dict[Exists, None]] = {}
-        for rule in policy.rules + (policy.autoscalers if any(rule.counts for rule in policy.rules) else ()):
+        for rule in policy.rules + (
+            policy.autoscalers if any(rule.keeps_count for rule in policy.rules) else ()
+        ):
             for condition in rule.watched:
                 for each in filter(None, (condition, condition.lingering, condition.present)):
                     wanted.setdefault(condition.resource, {})[each] = None

@@ -78,7 +78,7 @@ class LetGo(NamedTuple):
 
     cause: Cause
     detail: str = ""
-    but: frozenset[str] = frozenset()
+    still_kept: frozenset[str] = frozenset()
     """From the `kept` of an earlier decision on the same write."""
 
 

@@ -110,7 +110,7 @@ def _in_sent(review: Review, leaf: Leaf) -> Part | None:
 
 
 def without_controllers_keys(
-    review: Review, field: Field, hold: Hold, always: bool = False
+    review: Review, field: Field, hold: Hold, even_if_git_only_adds: bool = False
 ) -> tuple[Edit, ...]:
     """Remove what only the controller owns in a field that Git replaces, since an apply leaves that.
 
@@ -132,7 +132,7 @@ def without_controllers_keys(
         found += keys
         left |= digests.of_leaves(draft.root.get("", ABSENT), (part.name,) if part.name else ())
     live = set[Steps]().union(*leaves_at(managed.before, field.steps).values())
-    only_adds = hold.mixed or (not always and hold.leaves <= left)
+    only_adds = hold.mixed or (not even_if_git_only_adds and hold.leaves <= left)
     in_gits_place = not unpack(hold.taken) <= {*map(digests.of_path, live)}
     return () if only_adds and not in_gits_place else tuple(Edit(part, ABSENT) for part in found)
 

@@ -35,7 +35,7 @@ def discredit(
     if (
         review.operation is Operation.SCALE
         and not review.writer.verified
-        and any(r.counts and r.is_open for r in rules)
+        and any(r.keeps_count and r.is_open for r in rules)
     ):
         # A person's tool, such as a dashboard, scales under a name that could be a controller's.
         for manager in managed.active:

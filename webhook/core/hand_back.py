@@ -31,7 +31,7 @@ def hand_back(obj: Json, resource: str, policy: Policy, cache: ClusterCache) -> 
         (field, hold)
         for rule in rules
         if rule.basis is Basis.HOLD
-        for field in fields_of(review, rule, obj, rule.counts)
+        for field in fields_of(review, rule, obj, rule.keeps_count)
         if (hold := field.hold or (count_hold(review, field) if is_count(field) else None))
     ]
     lasting = {field.address for field, hold in held if not _has_ended(review, field, hold)}
@@ -61,7 +61,7 @@ def _is_due(review: Review, field: Field, hold: Hold) -> bool:
         return False
     if hold.is_implied:
         return bool(hold.value != field.live)
-    return field.rule.hand_back and not (field.rule.by_scale and _is_scaled_since(review, field))
+    return field.rule.hand_back and not (field.rule.hand_back_by_scale and _is_scaled_since(review, field))
 
 
 def _is_scaled_since(review: Review, field: Field) -> bool:

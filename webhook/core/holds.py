@@ -98,6 +98,10 @@ class Hold(NamedTuple):
         return unpack(self.leaf_digests)
 
     @property
+    def can_hand_back(self) -> bool:
+        return self.value is not ABSENT
+
+    @property
     def is_implied(self) -> bool:
         return self.evidence is not Evidence.HOLD
 

@@ -2,6 +2,9 @@
 
 The three are Git's last value, which the hold remembers; Git's new value, which the write brings; and the
 live value. In each table the first row that fits wins. docs/how-it-works.md has the promises named here.
+
+A rule's `Side` is who the writer is to it: the one that it keeps fields `of`, the one that it keeps them
+`against`, or a bystander. Its `Basis` is what shows that a value is worth keeping: a hold, an owner or a pin.
 """
 
 from collections.abc import Iterator
@@ -14,7 +17,7 @@ from webhook.core.decision import LET_GO, Cause, Decision, LetGo, Outcome, Reaso
 from webhook.core.evidence import implied_hold
 from webhook.core.fields import ambiguous_lists, fields_of, hold_on
 from webhook.core.forgery import name_unknown_user
-from webhook.core.holds import HELD, KEEP, PROBE_MANAGER, Evidence, Hold, Holds, encode
+from webhook.core.holds import HELD, KEEP, PROBE_MANAGER, Evidence, Holds, encode
 from webhook.core.intent import Intent, intent_of
 from webhook.core.late_writes import is_late
 from webhook.core.limits import TooLarge, check
@@ -29,8 +32,7 @@ from webhook.core.review import Operation, Review, Side, reason, review_of
 from webhook.core.rules import SELF_SERVICE, Basis, Policy, Rule
 from webhook.core.scale import count_hold, is_count
 from webhook.core.selection import Selection, is_annotated, select
-from webhook.core.values import ABSENT
-from webhook.core.verdict import Verdict, ends, keeps, passes, stays
+from webhook.core.verdict import Verdict, drops, ends, keeps, passes, stays
 from webhook.core.walk import Field
 from webhook.core.writers import RequestType
 
@@ -68,11 +70,16 @@ def _merge(review: Review, let_go: LetGo | None, faults: list[Reason]) -> Decisi
 
     verdicts = _judge(review, let_go)
     restored = restore(review, [edit for verdict in verdicts for edit in verdict.edits])
-    repaired = repair_references(review, restored.result, wanted=not let_go or bool(let_go.but))
-    result = at_peace(review, verdicts, restored, repaired)  # Peace costs nothing.
-    holds = [] if result else next_holds(review, verdicts, repaired.result)
-    # Nothing is left behind: `owners` has the three rules of ownership.
-    result, repairs = (result, []) if result else record(review, verdicts, restored, repaired, holds)
+    lets_all_go = let_go is not None and not let_go.still_kept
+    repaired = repair_references(review, restored.result, wanted=not lets_all_go)
+    holds: list[Verdict] = []
+    repairs: list[Reason] = []
+    # Peace costs nothing: a pure revert stores what was there.
+    if (result := at_peace(review, verdicts, restored, repaired)) is None:
+        holds = next_holds(review, verdicts, repaired.result)
+        # Nothing is left behind: `record` writes owners that tell the truth, by the rules in `owners`. Where
+        # an unforced deployer has to own a value, it marks the hold for `webhook.cluster.fail_closed`.
+        result, repairs = record(review, verdicts, restored, repaired, holds)
 
     reasons = [
         *_said(review, verdicts, [] if NO_ROOM in repairs else holds),
@@ -93,27 +100,26 @@ def _by_deployer(review: Review, field: Field) -> Verdict:
     hold = field.hold
     if hold is None:  # When in doubt, do nothing.
         return passes(field, Cause.NO_EVIDENCE) if field.changed else stays(field)
-    if review.is_released(field.address) and (
-        field.changed or review.writer.type is not RequestType.BOOKKEEPING
-    ):
-        return ends(field, Cause.RELEASED, edits.without_controllers_keys(review, field, hold, always=True))
+    # A bookkeeping write, such as kapp's second PUT, says nothing of the manifest.
+    is_deploy = field.changed or review.writer.type is not RequestType.BOOKKEEPING
+    if is_deploy and review.is_released(field.address):
+        keys = edits.without_controllers_keys(review, field, hold, even_if_git_only_adds=True)
+        return ends(field, Cause.RELEASED, keys)
     intent = intent_of(review, field, hold)
-    if intent is Intent.ADOPTED and not field.rule.scale:
+    if intent is Intent.ADOPTED and not field.rule.scale:  # An autoscaler's count may equal Git's by chance.
         return ends(field, Cause.ADOPTED)
     if intent is Intent.DROPPED:  # Nothing is pruned that would stay with no webhook.
-        undone = edits.dropped(review, field, hold)
-        outcome = Outcome.KEPT if any(edit.value is not ABSENT for edit in undone) else None
-        return Verdict(field, Cause.UNDECLARED, None, undone, outcome)
+        return drops(field, edits.dropped(review, field, hold))
     if field.rule.until == "changed" and (intent is Intent.CHANGED or (hold.late and field.changed)):
-        # No lost change.
+        # No lost change: a real change lands, also after a late write.
         return ends(field, Cause.CHANGED, edits.without_controllers_keys(review, field, hold))
     if cause := exclusions.why_git_wins(review, field, hold, is_revert=intent is Intent.UNCHANGED):
         # No stranding. A value that this write does not bring is still to be handed back.
-        keys = edits.without_controllers_keys(review, field, hold, always=True)
-        return ends(field, cause, keys) if field.changed or keys or hold.value is ABSENT else stays(field)
+        keys = edits.without_controllers_keys(review, field, hold, even_if_git_only_adds=True)
+        return ends(field, cause, keys) if field.changed or keys or not hold.can_hand_back else stays(field)
     if not field.changed:
         return stays(field)
-    if cause := edits.obstacle(review, field, hold.created):
+    if cause := edits.obstacle(review, field, hold.created):  # No refusal: its parent is gone, or the like.
         return passes(field, cause)
     # A revert is undone.
     cause = Cause.REVERT if intent is Intent.UNCHANGED else Cause.OVERRIDDEN
@@ -122,7 +128,7 @@ def _by_deployer(review: Review, field: Field) -> Verdict:
 
 
 def _by_controller(review: Review, field: Field) -> Verdict:
-    rule, hold = field.rule, field.hold or hold_on(review, field, None)
+    rule, hold = field.rule, field.hold or hold_on(review, field, None)  # It may be another controller's.
     if is_resolved(review, field):
         return keeps(field, Cause.RESOLVED, field.hold)
     if hold and field.changed and review.digests.of(field.sent) in hold.gits_last:
@@ -130,10 +136,10 @@ def _by_controller(review: Review, field: Field) -> Verdict:
     if field.hold and exclusions.stops_applying(review, field, field.hold):
         return ends(field, Cause.DROPPED)
     if not field.changed:
-        return _by_anyone_else(review, field)
+        return _untouched(review, field)
     if cause := exclusions.why_not_held(review, field, hold):
         # No stranding: a write that is not held must not cost the deployer the value that is due to it.
-        if rule.hand_back and field.hold and field.hold.value is not ABSENT:
+        if rule.hand_back and field.hold and field.hold.can_hand_back:
             return ends(field, Cause.RETURNED, edits.handed_back(field, field.hold.value))
         if rule.hand_back and not hold and exclusions.follows_a_hand_back(review, field):
             return keeps(field, Cause.CONDITION, None)
@@ -147,8 +153,13 @@ def _by_anyone_else(review: Review, field: Field) -> Verdict:
     if hold and field.changed:
         returns = review.digests.of(field.sent) in hold.gits_last
         return ends(field, Cause.RETURNED if returns else Cause.OVERWRITTEN)
-    # A hold outlives its condition while there is a value to hand back, or to guard.
-    if hold and hold.value is ABSENT and not hold.guarded and review.condition_is_false(field.rule, hold):
+    return _untouched(review, field)
+
+
+def _untouched(review: Review, field: Field) -> Verdict:
+    """A hold outlives its condition while there is a value to hand back, or to guard."""
+    hold = field.hold
+    if hold and not (hold.can_hand_back or hold.guarded) and review.condition_is_false(field.rule, hold):
         return ends(field, Cause.CONDITION)
     return stays(field)
 
@@ -176,26 +187,27 @@ def _judge(review: Review, let_go: LetGo | None) -> list[Verdict]:
     verdicts = reconciled(
         review, [each for rule in review.rules.enforced for each in _verdicts(review, rule)]
     )
-    if not let_go:
-        return verdicts
+    return reconciled(review, [_let_go(review, each, let_go) for each in verdicts]) if let_go else verdicts
+
+
+def _let_go(review: Review, verdict: Verdict, let_go: LetGo) -> Verdict:
+    """No refusal: a field that could get the write refused is stored as it was sent."""
+    if verdict.field.address in let_go.still_kept:
+        return verdict
     # With no webhook an unforced apply never owns the controller's value, so a mere doubt prunes none.
-    spared = (
-        Cause.UNDECLARED if let_go.cause is Cause.UNTRIED and review.is_unforced(review.entry) else LET_GO
-    )
-    stay = let_go.but.union(v.field.address for v in verdicts if v.cause is spared and v.outcome)
-    return reconciled(review, [v if v.field.address in stay else as_sent(v, *let_go[:2]) for v in verdicts])
+    would_prune = verdict.cause is Cause.UNDECLARED and verdict.outcome and review.is_unforced(review.entry)
+    if would_prune and let_go.cause is Cause.UNTRIED:
+        return verdict
+    return as_sent(verdict, let_go.cause, let_go.detail)
 
 
 def _verdicts(review: Review, rule: Rule) -> Iterator[Verdict]:
     """Find a rule's fields, and take each to the table of its writer."""
     side, operation = review.side(rule), review.operation
     if operation is Operation.SCALE:
-        if review.request.field_manager == PROBE_MANAGER and (rule.by_scale or rule.counts):
-            yield from (
-                keeps(f, Cause.CONDITION, None)._replace(outcome=None) for f in _changed_count(review, rule)
-            )
+        yield from _probe(review, rule)
     elif operation is not Operation.UPDATE and (operation, side) != (Operation.DAMAGED, Side.OF):
-        return
+        return  # Only the controller's write replaces damaged holds.
     elif rule.basis is not Basis.HOLD:
         for field in protected.protected_fields(review, rule) if side is Side.AGAINST else ():
             yield _of_protected(review, field)
@@ -210,9 +222,12 @@ def _verdicts(review: Review, rule: Rule) -> Iterator[Verdict]:
             yield _by_anyone_else(review, field)
 
 
-def _changed_count(review: Review, rule: Rule) -> list[Field]:
-    """The hand-back's dry run is undone, which shows it that the webhook is called."""
-    return fields_of(review, replace(rule, paths=(parse("spec.replicas"),), together=0), review.sent)
+def _probe(review: Review, rule: Rule) -> list[Verdict]:
+    """Of writes to `/scale`, only a hand-back's dry run is undone. That shows that the webhook is called."""
+    if review.request.field_manager != PROBE_MANAGER or not (rule.hand_back_by_scale or rule.keeps_count):
+        return []
+    counts = fields_of(review, replace(rule, paths=(parse("spec.replicas"),), together=0), review.sent)
+    return [keeps(field, Cause.CONDITION, None)._replace(outcome=None) for field in counts]
 
 
 def _may_end_evidence(review: Review, rule: Rule) -> bool:
@@ -223,9 +238,10 @@ def _may_end_evidence(review: Review, rule: Rule) -> bool:
 
 def with_evidence(review: Review, field: Field) -> Field:
     """A count, and a field of an object that is older than the webhook, have a hold only by implication."""
-    hold: Hold | None = None if field.rule.scale else field.hold
-    hold = hold or (count_hold(review, field) if is_count(field) else None)
-    return field._replace(hold=hold or (None if field.rule.scale else implied_hold(review, field)))
+    if field.hold and not field.rule.scale:
+        return field
+    hold = count_hold(review, field) if is_count(field) else None
+    return field._replace(hold=hold if hold or field.rule.scale else implied_hold(review, field))
 
 
 def _said(review: Review, verdicts: list[Verdict], holds: list[Verdict]) -> Iterator[Reason]:

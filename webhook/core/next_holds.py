@@ -76,7 +76,9 @@ def _first(review: Review, field: Field, of: str) -> Hold | None:
     forms[:0] = [] if mixed else [field.live, bare]
     hold = hold_for(review, rule, of, forms[0])._replace(mixed=mixed or review.is_released(field.address))
     if hold.value is not ABSENT:
-        hold = hold._replace(value=ABSENT if rule.by_scale and _may_be_a_default(review, field) else bare)
+        hold = hold._replace(
+            value=ABSENT if rule.hand_back_by_scale and _may_be_a_default(review, field) else bare
+        )
     return hold._replace(gits_last=tuple(dict.fromkeys(map(digests.of, forms))))
 
 

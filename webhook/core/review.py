@@ -148,7 +148,7 @@ class Review:
         return answer
 
     def _ask(self, rule: Rule) -> bool | None:
-        if rule.by_scale and self.cache.may_scale(self.request.resource) is False:
+        if rule.hand_back_by_scale and self.cache.may_scale(self.request.resource) is False:
             return False
         unknown = withdrawn = False
         for each in rule.conditions:

@@ -132,10 +132,10 @@ class Rule:
     references: References | None = None
     compare: Literal["value", "repository"] = "value"
     scale: bool = False
+    """`subresource: scale`: its controller is an autoscaler, which writes the count there."""
     unless_incoming: tuple[Json, ...] = ()
     unless_stored: tuple[Json, ...] = ()
-    by_scale: bool = False
-    """The hand-back goes through `/scale`."""
+    hand_back_by_scale: bool = False
     only: tuple[Json, ...] = ()
     """If there are any, the values that are held."""
     excepted: tuple[tuple[Globs, str], ...] = ()
@@ -159,10 +159,14 @@ class Rule:
         return self.basis is Basis.HOLD and anyone
 
     @cached_property
-    def counts(self) -> bool:
+    def keeps_count(self) -> bool:
         """Whether it keeps a count that the controller may write through `/scale`."""
         named = any(path.leading_addresses[len(path.steps) :] == (".spec.replicas",) for path in self.paths)
-        return self.basis is Basis.HOLD and not (self.only or self.by_scale) and (named or bool(self.reads))
+        return (
+            self.basis is Basis.HOLD
+            and not (self.only or self.hand_back_by_scale)
+            and (named or bool(self.reads))
+        )
 
     @cached_property
     def watched(self) -> tuple[Exists, ...]:

@@ -28,7 +28,9 @@ def noted_count(review: Review) -> str:
 def next_count(review: Review) -> tuple[str, str]:
     """Return Git's count after this write, and the deployer that has applied it."""
     writer, noted = review.writer, noted_count(review)
-    counting = [rule for rule in review.rules.enforced if rule.counts and rule.paths and not rule.withdrawn]
+    counting = [
+        rule for rule in review.rules.enforced if rule.keeps_count and rule.paths and not rule.withdrawn
+    ]
     if not counting:
         return "", ""
     if writer.type is RequestType.BOOKKEEPING or Side.AGAINST not in map(review.side, counting):
@@ -66,7 +68,7 @@ def _may_be_the_default(review: Review, noted: str) -> bool:
 
 
 def is_count(field: Field) -> bool:
-    return field.address == COUNT and field.rule.counts
+    return field.address == COUNT and field.rule.keeps_count
 
 
 def count_hold(review: Review, field: Field) -> Hold | None:
@@ -137,7 +139,9 @@ def own_scaled_count(review: Review, draft: OwnersDraft) -> None:
     The API server would replace all that any other manager owns, if it were named here.
     """
     before, rules = review.managed.before, review.rules.enforced
-    if review.request.field_manager == HAND_BACK_MANAGER and any(r.by_scale or r.counts for r in rules):
+    if review.request.field_manager == HAND_BACK_MANAGER and any(
+        r.hand_back_by_scale or r.keeps_count for r in rules
+    ):
         appliers = [m for m in before if m.operation == "Apply" and review.is_deployers(m)]
         return draft.reset(STEPS, {manager: before[manager] for manager in appliers})
     for rule in rules if lookup(review.stored, AT) != lookup(review.sent, AT) else ():

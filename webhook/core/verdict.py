@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 from webhook.core.decision import Cause, Outcome
 from webhook.core.holds import Hold
-from webhook.core.values import Json
+from webhook.core.values import ABSENT, Json
 from webhook.core.walk import Field, Part
 
 
@@ -36,6 +36,12 @@ def stays(field: Field) -> Verdict:
 
 def ends(field: Field, cause: Cause, edits: tuple[Edit, ...] = ()) -> Verdict:
     return Verdict(field, cause, None, edits)
+
+
+def drops(field: Field, edits: tuple[Edit, ...]) -> Verdict:
+    """The hold ends. The field counts as kept if the edits put any of its value back."""
+    outcome = Outcome.KEPT if any(edit.value is not ABSENT for edit in edits) else None
+    return Verdict(field, Cause.UNDECLARED, None, edits, outcome)
 
 
 def passes(field: Field, cause: Cause) -> Verdict:

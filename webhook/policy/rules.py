@@ -95,7 +95,7 @@ class RuleCompiler:
             scale=form.subresource == "scale",
             unless_incoming=tuple(form.unless.incoming),
             unless_stored=tuple(form.unless.stored),
-            by_scale=form.hand_back == "scale",
+            hand_back_by_scale=form.hand_back == "scale",
             only=tuple(form.holds) if isinstance(form.holds, list) else (),
             excepted=tuple(self._excepted(form.except_)),
             refuses=form.outage == "refuse" and basis is Basis.HOLD,

@@ -33,7 +33,7 @@ from webhook.tls.certificates import throwaway
 from webhook.tls.files import Files
 from webhook.tls.serving import Serving, read_pair
 
-_MAX_STRANGERS = 20
+_MAX_UNKNOWN_USERS = 20
 """Of the unknown users who wrote with a controller's field manager, so many are remembered for `doctor`."""
 
 
@@ -50,7 +50,7 @@ class Replica:
         self._rotation: Rotation | None = None
         self._policy_source: PolicySource | None = None
         self._round_trip: RoundTrip | None = None
-        self._strangers: deque[tuple[str, str]] = deque(maxlen=_MAX_STRANGERS)
+        self._unknown_users: deque[tuple[str, str]] = deque(maxlen=_MAX_UNKNOWN_USERS)
 
         self.reviewer.observers.append(self._remember)
         events = Events(client) if client and not options.no_events else None
@@ -108,8 +108,8 @@ class Replica:
             return
         self._cache.note(request, decision)
         for reason in decision.reasons:
-            if reason.user and (stranger := (reason.of, reason.user[:256])) not in self._strangers:
-                self._strangers.append(stranger)
+            if reason.user and (unknown_user := (reason.of, reason.user[:256])) not in self._unknown_users:
+                self._unknown_users.append(unknown_user)
 
     def _can_be_probed(self) -> bool:
         return (
@@ -126,7 +126,7 @@ class Replica:
             "forbidden": self._cache.forbidden(),
             "policy": self._policy_source and fingerprint(self._policy_source.in_force),
             "registration": self._registration and self._registration.fault,
-            "unknownUsers": list(self._strangers),
+            "unknownUsers": list(self._unknown_users),
             "unverified": self.trials.forbidden() if self.trials else [],
         }
 

@@ -73,10 +73,10 @@ def count_answer(answered: Answer, seconds: float) -> None:
         metrics.ERRORS.labels("review").inc()
     if not answered.decision:
         return
-    stranger = False
+    unknown_user = False
     for reason in answered.decision.reasons:
-        if reason.user and not (stranger or answered.dry_run):
-            stranger = True
+        if reason.user and not (unknown_user or answered.dry_run):
+            unknown_user = True
             metrics.UNKNOWN_USERS.labels(reason.of).inc()
         if reason.outcome in wording.VISIBLE:
             mode = "audit" if reason.audit else "enforce"
@@ -108,7 +108,11 @@ def announce_answer(events: Events, answered: Answer, seconds: float) -> None:
     for reason in told[:_MAX_EVENTS]:
         routine = reason.outcome in (Outcome.KEPT, Outcome.ENDED) and reason.cause not in _UNUSUAL
         message = wording.describe(reason, decision.writer)
-        stranger = (reason.of, reason.user) if reason.user else None
+        unknown_user = (reason.of, reason.user) if reason.user else None
         events.emit(
-            request.old, _EVENT_REASONS.get(reason.outcome, "FieldNotKept"), message, not routine, stranger
+            request.old,
+            _EVENT_REASONS.get(reason.outcome, "FieldNotKept"),
+            message,
+            not routine,
+            unknown_user,
         )

@@ -133,7 +133,7 @@ async def _widest(
         if not parts or perf_counter() >= deadline:
             break
         part = parts.pop(0)
-        wider = let_go._replace(but=let_go.but.union(part))
+        wider = let_go._replace(still_kept=let_go.still_kept.union(part))
         if reply := await passes(wider):
             # A request may pass now that its limit is kept.
             best, let_go, parts, refused = reply, wider, parts + refused, []

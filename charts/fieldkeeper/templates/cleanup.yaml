@@ -2,7 +2,11 @@
 {{- if and (dig "cleanup" "enabled" true .Values.AsMap) .Values.rbac.create (lookup "v1" "Namespace" "" "default") }}
 {{- $name := printf "%s-cleanup" (include "fieldkeeper.fullname" .) }}
 {{- $next := include (print .Template.BasePath "/policy.yaml") . | fromYaml }}
-{{- $hooks := dict "post-delete" $name }}
+{{- /* Each pod with its hooks. A rollback runs those of the revision that it goes to, and any rule may go then. */}}
+{{- $pods := dict $name "post-delete" }}
+{{- if not .Values.existingPolicyConfigMap }}
+{{- $_ := set $pods (printf "%s-rules" $name) "post-rollback" }}
+{{- end }}
 {{- if and .Release.IsUpgrade (not .Values.existingPolicyConfigMap) }}
 {{- $stored := lookup "v1" "ConfigMap" .Release.Namespace (include "fieldkeeper.policyConfigMap" .) }}
 {{- $was := dig "data" "policy.yaml" "" $stored | fromYaml }}
@@ -18,12 +22,12 @@
 {{- end }}
 {{- $removes = or $removes (and $was.selfService (not (deepEqual $was.selfService $now.selfService))) }}
 {{- if and $stored $removes }}
-{{- $_ := set $hooks "post-upgrade" (printf "%s-rules" $name) }}
+{{- $_ := set $pods (printf "%s-rules" $name) "post-rollback,post-upgrade" }}
 {{- end }}
 {{- end }}
-{{- $annotations := dict "helm.sh/hook" (keys $hooks | sortAlpha | join ",") "helm.sh/hook-delete-policy" "before-hook-creation,hook-succeeded,hook-failed" -}}
+{{- $annotations := dict "helm.sh/hook" (values $pods | sortAlpha | join ",") "helm.sh/hook-delete-policy" "before-hook-creation,hook-succeeded,hook-failed" -}}
 # A deployer that applies unforced owns the controllers' values that are held. These hooks give them back after
-# an uninstall, and after an upgrade that removes or changes a rule. Their account exists only while they run.
+# an uninstall, a rollback, and an upgrade that removes or changes a rule. Their account exists only while they run.
 apiVersion: v1
 kind: ServiceAccount
 metadata:
@@ -61,7 +65,7 @@ metadata:
   annotations: {{- toYaml $annotations | nindent 4 }}
 data: {{- toYaml $next.data | nindent 2 }}
 {{- end }}
-{{- range $hook, $pod := $hooks }}
+{{- range $pod, $hook := $pods }}
 {{- with $ }}
 ---
 apiVersion: v1
@@ -94,15 +98,15 @@ spec:
     - name: cleanup
       image: {{ include "fieldkeeper.image" . | quote }}
       imagePullPolicy: {{ .Values.image.pullPolicy }}
-      {{- if eq $hook "post-upgrade" }}
-      {{- /* One object that cannot be changed must not fail every upgrade. doctor names the holds that are left. */}}
+      {{- if ne $hook "post-delete" }}
+      {{- /* One object that cannot be changed must not fail every upgrade. */}}
       command: [sh, -c, 'fieldkeeper "$@" || true', sh]
       {{- end }}
       args:
         - release
         - --all
         - --service-account-dir=/var/run/secrets/kubernetes.io/serviceaccount
-        {{- if eq $hook "post-upgrade" }}
+        {{- if ne $hook "post-delete" }}
         - --unused
         {{- end }}
         {{- if not .Values.existingPolicyConfigMap }}

@@ -99,7 +99,7 @@ def test_a_change_within_a_handler_ends_no_hold(namespace):
     assert app(after)["livenessProbe"]["httpGet"] == {"path": "/b", "port": 81, "scheme": "HTTP"}
 
 
-def test_a_leftover_handler_gives_way_to_gits(namespace):
+def test_a_controllers_handler_gives_way_to_gits(namespace):
     arena = deployment(namespace, "probe", "flux", pod(livenessProbe={"tcpSocket": {"port": 80}}))
     arena.patch(pod(livenessProbe={"tcpSocket": None, "grpc": {"port": 81}}), patch_type="strategic")
     probe = app(arena.deploy(pod(livenessProbe={"tcpSocket": {"port": 82}})))["livenessProbe"]
@@ -120,7 +120,7 @@ def names(obj: Object) -> tuple[str, ...]:
 
 @pytest.mark.parametrize("rule", ["lists", "volumes"])
 @pytest.mark.parametrize("mounts", ["a", "b"])
-def test_a_leftover_volume_stays_while_it_is_mounted(namespace, rule, mounts):
+def test_a_controllers_volume_stays_while_it_is_mounted(namespace, rule, mounts):
     arena = deployment(namespace, rule, "flux", mounted("ab", "a"))
     arena.patch(mounted("xy", "x"), patch_type="strategic")
     arena.assert_at_peace()

@@ -3,7 +3,7 @@
 import pytest
 
 from tests.testbed.api import reference
-from tests.testbed.arena import OPERATOR, STRANGER, Arena
+from tests.testbed.arena import BYSTANDER, OPERATOR, Arena
 
 ANONYMOUS = "system:serviceaccount:ops:anonymous"
 POLICY = {
@@ -60,7 +60,7 @@ def data(**keys):
 
 
 @with_and_without
-@pytest.mark.parametrize("writer", [(OPERATOR, "operator"), (STRANGER, "program")], ids=lambda w: w[1])
+@pytest.mark.parametrize("writer", [(OPERATOR, "operator"), (BYSTANDER, "program")], ids=lambda w: w[1])
 def test_a_key_of_its_own_is_applied_unforced(arena, writer):
     settings = arena()
     for value in "12":
@@ -73,7 +73,7 @@ def test_a_key_of_its_own_is_applied_unforced(arena, writer):
 def test_a_third_party_keeps_its_key_among_the_controllers_writes(arena):
     settings = arena()
     for value in "123":
-        settings.apply(data(third=value), STRANGER, "program")
+        settings.apply(data(third=value), BYSTANDER, "program")
         for held in "xy":  # Within one second, the second shows no manager.
             settings.patch(data(a=held))
     assert settings.deploy(data(b="new"))["data"] == {"a": "git", "b": "new", "third": "3"}
@@ -83,8 +83,8 @@ def test_a_third_party_keeps_its_key_among_the_controllers_writes(arena):
 def test_a_third_party_that_applies_gits_value_owns_it(arena):
     settings = arena()
     settings.patch(data(a="held"))
-    settings.apply(data(a="git"), STRANGER, "program", force=True)
-    assert settings.apply(data(a="third"), STRANGER, "program")["data"]["a"] == "third"
+    settings.apply(data(a="git"), BYSTANDER, "program", force=True)
+    assert settings.apply(data(a="third"), BYSTANDER, "program")["data"]["a"] == "third"
 
 
 @with_and_without
@@ -120,7 +120,7 @@ def test_git_adopts_a_part_and_changes_back(arena, writer):
 def test_a_release_replaces_the_unit(arena):
     settings = arena()
     settings.patch(data(own="1"))
-    settings.patch({"metadata": {"annotations": {"fieldkeeper.io/release": "data"}}}, STRANGER)
+    settings.patch({"metadata": {"annotations": {"fieldkeeper.io/release": "data"}}}, BYSTANDER)
     assert settings.deploy()["data"] == SETTINGS["data"]
 
 
@@ -177,7 +177,7 @@ def test_an_unchanged_manifest_removes_no_key_of_the_controllers(arena, before):
         settings.apply({})
     elif before == "a third party":
         settings.apply(data(own="1"))
-        settings.apply(data(third="1"), STRANGER, "program")
+        settings.apply(data(third="1"), BYSTANDER, "program")
     elif before == "an outage":
         webhook = settings.namespace.webhook
         settings.namespace.use(None)

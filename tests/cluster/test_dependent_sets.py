@@ -56,7 +56,7 @@ class Merge(NamedTuple):
 
 
 def merges() -> Iterator[Merge]:
-    for number, group in enumerate(load_yaml(Path(__file__).with_name("couplings.yaml"))[0]):
+    for number, group in enumerate(load_yaml(Path(__file__).with_name("dependent_sets.yaml"))[0]):
         for kind in group["kinds"]:
             version, resource, base = KINDS[kind]
             pod = PODS.get(kind, "spec.template.spec")
