@@ -5,6 +5,7 @@ With no webhook each of these upgrades meets a conflict, which the first test sh
 
 import itertools
 import time
+from contextlib import closing
 
 import pytest
 
@@ -13,8 +14,9 @@ from tests.testbed.api import ApiError, reference
 from tests.testbed.arena import OPERATOR, Arena
 from tests.testbed.controllers import Person
 from tests.testbed.deployers import DeployError
-from tests.testbed.documents import annotations, merged, owners
+from tests.testbed.documents import annotations, merged, owners, value_at
 from tests.testbed.installation import Installation
+from tests.testbed.namespace import Namespace
 from tests.testbed.processes import wait_for
 
 HPA = "system:serviceaccount:kube-system:horizontal-pod-autoscaler"
@@ -62,6 +64,13 @@ def scale(arena, count=20):
     return arena
 
 
+def scaled_back(tenant):
+    """The count is Git's again, as when that is the HPA's minimum."""
+    arena = scale(deployed(tenant, "back", replicas=5))
+    arena.patch({"spec": {"replicas": 5}}, HPA, "kube-controller-manager", subresource="scale")
+    return arena
+
+
 def install(release, values=VALUES):
     release.install(values)
     release.wait_until_called(merged(workload(), {"metadata": {"namespace": "default"}}))
@@ -80,6 +89,7 @@ def test_with_no_webhook_they_conflict(tenant):
         with refused("conflict"):
             arena.deploy()
     assert arena.deploy({"spec": {"replicas": None}})["spec"]["replicas"] == 20
+    assert scaled_back(tenant).deploy({"spec": {"replicas": None}})["spec"]["replicas"] == 5
 
 
 def test_an_outage(release, tenant):
@@ -92,9 +102,10 @@ def test_an_outage(release, tenant):
     annotated.deploy()
     annotated.patch({"data": {"a.b": "tuned"}})
     scale(older[0])
-    wait_for(
-        lambda: f'{tenant.name}/older"' in str(release.api.get(release.registration)), "its name in the guard"
-    )
+    back, beside = scaled_back(tenant), raised(tenant, "beside")
+    for name in ("older", "back"):
+        listed = f'{tenant.name}/{name}"'
+        wait_for(lambda text=listed: text in str(release.api.get(release.registration)), "the guard's names")
     others = [raised(tenant, name, name) for name in ("flux", "argocd-ssa", "kapp")]
     adopting, edited, fixed = raised(tenant, "adopting"), raised(tenant, "edited"), deployed(tenant, "fixed")
     unmarked = deployed(tenant, "unmarked")
@@ -111,6 +122,10 @@ def test_an_outage(release, tenant):
         with guarded():
             arena.deploy({"spec": {"replicas": None}})
         assert arena.live["spec"]["replicas"] == 20
+    with guarded():
+        back.deploy({"spec": {"replicas": None}})
+    cpu = {"name": "wiki", "resources": {"requests": {"cpu": "1"}}}
+    beside.patch({"spec": {"template": {"spec": {"containers": [cpu]}}}}, patch_type="strategic")
     # None of these would have met a conflict.
     for arena in (*others, unmarked):
         assert arena.deploy()["spec"]["template"]["spec"]["containers"][0]["resources"]["requests"] == {
@@ -126,6 +141,7 @@ def test_an_outage(release, tenant):
     release.start()
     release.wait_until_called(merged(workload(), {"metadata": {"namespace": "default"}}))
     helm.assert_at_peace()
+    assert value_at(beside.deploy(), MEMORY) == "1Gi"
     assert scaled.deploy()["spec"]["replicas"] == 20
 
 
@@ -154,7 +170,7 @@ def test_an_uninstall_gives_ownership_back(chart_plane, tenant, helm):
         install(release)
         assert nothing_of_the_hook_is_left(release)
         arenas = raised(tenant, deployer="helm-ssa"), scale(deployed(tenant, "scaled")), scale(older)
-        fixed = deployed(tenant, "fixed")
+        fixed, back = deployed(tenant, "fixed"), scaled_back(tenant)
         release.uninstall()
         assert nothing_of_the_hook_is_left(release)
     for arena in arenas:
@@ -163,6 +179,7 @@ def test_an_uninstall_gives_ownership_back(chart_plane, tenant, helm):
             arena.deploy()
     assert owners(arenas[0].live, MEMORY) == ["operator"]
     assert arenas[1].deploy({"spec": {"replicas": None}})["spec"]["replicas"] == 20
+    assert back.deploy({"spec": {"replicas": None}})["spec"]["replicas"] == 5
     assert fixed.deploy({"spec": {"replicas": 3}})["spec"]["replicas"] == 3
     assert not annotations(fixed.live)
 
@@ -197,3 +214,14 @@ def test_so_does_a_rollback(release, tenant):
     assert list(arena.holds) == ['metadata.labels["example.com/mark"]']
     with refused("conflict"):
         arena.deploy()
+
+
+def test_so_does_an_upgrade_that_leaves_a_namespace_out(chart_plane, release, tenant):
+    install(release)
+    with closing(Namespace(chart_plane)) as other:
+        arena, scaled, staying = raised(tenant), scale(deployed(tenant, "scaled")), raised(other)
+        release.upgrade({"webhook": {"excludeNamespaces": [tenant.name]}})
+        assert len(release.hooks) == 1 and staying.holds
+    for each in (arena, scaled):
+        with refused("conflict"):
+            each.deploy()

@@ -316,3 +316,63 @@ _under(
     "annotated-scale",
     [("restore", "without managedFields"), SYNC, _SIX, SYNC],
 )
+_under(
+    "flux pulumi",
+    "a copy is made again after Git's change in stringData, and then no longer",
+    "replicator-string-data",
+    [_wish("replicator-string-data", 1), _commit(key="Kw=="), TICK, SYNC, GONE],
+)
+_under(
+    "helm-controller-drift",
+    "the controller takes a field that drift correction has patched",
+    "atomic-changed-handback",
+    [("person", {"size": 2}), SYNC, ("control", {"size": 7}), SYNC],
+    "update",
+)
+_under(
+    "helm-controller-drift",
+    "drift correction brings a count after an outage",
+    "annotated-scale",
+    [_SIX, _DOWN, _commit(history=4), _UP, SYNC, SYNC, SYNC],
+)
+_under(
+    "pulumi",
+    "two rules hold one field, against different deployers",
+    "crossplane",
+    [
+        ("control", {"groups": ["a", "b"]}),
+        _commit(groups=["c"]),
+        ("control", {"subnet": "s"}),
+        _commit(note="b"),
+    ],
+    "apply",
+)
+_under(
+    "pulumi",
+    "KEDA scales to 0 as its ScaledObject goes",
+    "autoscaling-keda",
+    [
+        ("control", {"replicas": 0}),
+        _commit(replicas=0),
+        _commit(replicas=2),
+        ("reason", "gone in mid-write"),
+        SYNC,
+    ],
+)
+_under(
+    "pulumi kubectl-ssa-force", "a forced apply takes a count", "annotated-scale", [_SIX, SYNC, SYNC, SYNC]
+)
+_under(
+    "flux-tenant",
+    "Git's value is first seen after a restore",
+    "keyed-released-handback",
+    [("restore", "without managedFields"), ("control", {"low": 8, "high": 9}), SYNC, GONE],
+    "apply",
+)
+_under(
+    "helm-controller-drift",
+    "a dry run shows only a change of the holds",
+    "service-released-handback",
+    [("person", {"target port": 80}), ("control", {"target port": 9000, "track": "c"}), SYNC, SYNC, SYNC],
+    "patch",
+)

@@ -49,6 +49,8 @@ class Ledger:
         """Which values an admission policy allows just now."""
         self._replaced: dict[str, Claim] = {}
         """Texts of the controller's that a change in Git has replaced. They may have been made from Git's."""
+        self._unanswered: set[str] = set()
+        """Git has changed these again, so the controller's next text may come from a value between."""
         self._from_git = set(self.fields)
         self._past = {name: [value] for name, value in git.items()}
 
@@ -84,6 +86,8 @@ class Ledger:
             in_unit = each.unit and any(self.fields[other].unit == each.unit for other in changed)
             if name in changed and not (claim and each.of == "controller"):
                 self.returned.add(name)
+            if name in changed and name in self._replaced:
+                self._unanswered.add(name)
             if not claim:
                 continue
             if each.of != "controller":
@@ -155,6 +159,8 @@ class Ledger:
             firm = seen and self.online and self.reason and after[name] not in self._past[name]
             firm &= self.git[name] not in each.lands and not (self.story.two_forms or self.blind)
             firm &= all(other in self._from_git or other in self._firm() for other in self._unit(name))
+            firm &= name not in self._unanswered
+            self._unanswered.discard(name)
             wish = each.default if wishes.get(name) is None else wishes[name]
             if name not in wishes or after[name] in (wish, bare[name]):
                 self.claims[name] = Claim(after[name], firm, condition_false=not self.reason)

@@ -174,6 +174,9 @@ class Twins:
         firm -= {
             name for name, each in self.story.fields.items() if each.coupled == "type" or each.taken
         }  # Defaults follow a type, and a takeover is a write.
+        # Where no rule names the scaler, an unforced deployer takes the count back by a forced write.
+        if self.story.annotated and self.history.request == "scale" and self.history.deployer in GUARDED:
+            firm.discard("replicas")
         # kapp stores a record of each new difference that it sees.
         self._calm &= (
             changed <= firm and not self.hooked.deployer.bookkeeping and not self.story.keeps_metadata
@@ -226,7 +229,8 @@ class Twins:
         """A second deployer applies a field of its own, and these as Git has them."""
         values = {name: lookup(self.manifest, self.story.fields[name].path) for name in shared}
         manager = "helm-controller" if self.history.deployer.startswith("argocd") else "argocd-controller"
-        self.ledger.doubt({*shared, *self._shared})
+        # A hold that has missed any deployer's write may be void.
+        self.ledger.doubt({*shared, *self._shared} if self.ledger.online else None)
         self._shared = set(shared)
         own = {"second": "s"}
         self._other("second deployer", own, lambda side: side.apply(values | own, manager, force=True))
@@ -260,6 +264,11 @@ class Twins:
         if on != bool(self.ledger.limits):
             if on:
                 self._level()
+                # A value that Git has left to the controller is simply stored, and no merge could be let go.
+                given = {name: claim.value for name, claim in self.ledger.claims.items() if claim.given}
+                limits = admission.limits(self.story)
+                if any(name in limits and not limits[name](value) for name, value in given.items()):
+                    return
             for side in self.sides:
                 side.namespace.limit(on, side.controller.api.user)
             self.ledger.limits, self._calm = admission.limits(self.story) if on else {}, False

@@ -9,6 +9,7 @@ from webhook.cli import flags, output
 from webhook.cli.cluster import Cluster, display, split_target
 from webhook.cli.installed import find_policy, policy_in_force
 from webhook.cli.policy_file import read_policy
+from webhook.cli.reach import Reach
 from webhook.cli.traces import clear, has_traces, in_use, owns_a_count
 from webhook.cluster.client import ApiError
 from webhook.cluster.discovery import Resource
@@ -123,20 +124,23 @@ def _purge(
     cluster: Cluster, policy: Policy, dry_run: bool, form: flags.Format | None, unused: bool = False
 ) -> None:
     results, live = [], LiveCluster(cluster.client)
+    reach = Reach(cluster.client) if unused else None
     # Deployments copy their annotations to their ReplicaSets, so those come last.
     resources = sorted(cluster.listable(), key=lambda resource: resource.plural == "replicasets")
     try:
         for resource, listed in cluster.scan(resources):
+            # No rule is in force where the webhook is not called.
+            only_unused = reach is not None and listed in reach
             if (
                 _has_unused(cluster, resource, listed, policy)
-                if unused
+                if only_unused
                 else (has_traces(resource, listed) or owns_a_count(resource, listed, policy, live))
             ):
                 namespace, name = listed["metadata"].get("namespace", ""), listed["metadata"]["name"]
                 result = {"namespace": namespace, "object": display(resource, name), "error": ""}
                 results.append(result)
                 try:
-                    if not clear(cluster.client, resource, listed, policy, dry_run, unused):
+                    if not clear(cluster.client, resource, listed, policy, dry_run, only_unused):
                         result["error"] = "the webhook still guards it; run this again after the uninstall"
                 except ApiError as error:
                     result["error"] = "" if error.status == 404 else str(error)

@@ -12,7 +12,7 @@ from webhook.core.keep_annotation import bound
 from webhook.core.managed_fields import UNVERIFIED, Manager, claimed, entries_of, members
 from webhook.core.review import at_rest
 from webhook.core.rules import Basis, Policy
-from webhook.core.scale import unnoted_under
+from webhook.core.scale import owned_unforced_under
 from webhook.core.selection import NO_RULES, select
 from webhook.core.values import Json, metadata_map
 
@@ -38,7 +38,7 @@ def owns_a_count(resource: Resource, obj: Json, policy: Policy, cache: ClusterCa
     if not any(rule.scale for rule in policy.rules_for(resource.name)):
         return False
     review = at_rest(obj, resource.name, policy, cache)
-    return any(map(review.condition, unnoted_under(review)))
+    return any(map(review.condition, owned_unforced_under(review)))
 
 
 def in_use(obj: Json, resource: str, policy: Policy) -> str | None:
@@ -54,7 +54,7 @@ def in_use(obj: Json, resource: str, policy: Policy) -> str | None:
     review = at_rest(obj, resource, policy, ClusterCache())
     rules = bound(review, (select(review.request, policy) or NO_RULES).enforced)
     if not any(rule.keeps_count and rule.paths for rule in rules):
-        left = left._replace(replicas="", counter="")
+        left = left.without_count()
     if not any(rule.makes_holds for rule in rules) and not left.holds:
         return None
     return text if left == holds else encode(left)

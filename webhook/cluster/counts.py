@@ -1,17 +1,18 @@
-"""Autoscaled workloads whose count an unforced deployer owns, while no note on them says so.
+"""Autoscaled workloads whose count an unforced deployer owns.
 
-A write to `/scale` cannot leave one. So until its next deploy, the entry that fails closed names each.
+A write to `/scale` can leave no note of that on them, so the entry that fails closed names each.
 """
 
 from collections.abc import Callable
 from functools import partial
+from typing import NamedTuple
 
 from webhook.cluster.client import Client
 from webhook.cluster.watch import Watch
 from webhook.core.cluster import ClusterCache
 from webhook.core.review import at_rest
 from webhook.core.rules import NO_POLICY, Exists, Policy, Rule
-from webhook.core.scale import unnoted_under
+from webhook.core.scale import noted_count, owned_unforced_under
 from webhook.core.values import Json
 
 
@@ -28,12 +29,18 @@ def _ends(rule: Rule) -> bool:
     return bool(rule.watched) or not rule.conditions
 
 
+class _Owned(NamedTuple):
+    noted: bool
+    conditions: tuple[Exists, ...]
+    """One of them must hold. There are none if the object itself meets a condition."""
+
+
 class Counts:
     """It watches metadata, and keeps only the names of such workloads."""
 
     def __init__(self, client: Client) -> None:
         self._client, self._policy = client, NO_POLICY
-        self.watches: dict[str, Watch[tuple[Exists, ...]]] = {}
+        self.watches: dict[str, Watch[_Owned]] = {}
 
     def follow(self, policy: Policy) -> None:
         self._policy = policy
@@ -42,25 +49,26 @@ class Counts:
         for name in list(self.watches):  # What is kept of an object depends on the policy.
             self.watches.pop(name).stop()
         for name in wanted:
-            project = partial(self._conditions, name)
+            project = partial(self._owned, name)
             self.watches[name] = Watch(
                 self._client, name, project=project, expected=(404,), metadata_only=True
             )
             self.watches[name].start()
 
-    def _conditions(self, resource: str, obj: Json) -> tuple[Exists, ...] | None:
-        """Return those of which one must hold: none if the object itself meets a condition."""
+    def _owned(self, resource: str, obj: Json) -> _Owned | None:
         review = at_rest(obj, resource, self._policy, ClusterCache())
-        rules = [rule for rule in unnoted_under(review) if review.condition(rule) is not False]
-        if any(map(review.condition, rules)):
-            return ()
-        return tuple(each for rule in rules for each in rule.watched) or None
+        rules = [rule for rule in owned_unforced_under(review) if review.condition(rule) is not False]
+        watched = (
+            () if any(map(review.condition, rules)) else (each for rule in rules for each in rule.watched)
+        )
+        return _Owned(bool(noted_count(review)), tuple(watched)) if rules else None
 
-    def unnoted(self, exists: Callable[[Exists, str, str, str], bool | None]) -> list[str]:
-        """Each as `RESOURCE/NAMESPACE/NAME`."""
-        return sorted(
-            "/".join((resource, *key))
+    def autoscaled(self, exists: Callable[[Exists, str, str, str], bool | None]) -> list[str]:
+        """Each as `RESOURCE/NAMESPACE/NAME`. Those with no note come first, as nothing else guards them."""
+        found = sorted(
+            (noted, "/".join((resource, *key)))
             for resource, watch in list(self.watches.items())
-            for key, conditions in watch.objects.copy().items()
+            for key, (noted, conditions) in watch.objects.copy().items()
             if not conditions or any(exists(each, resource, *key) for each in conditions)
         )
+        return [name for _, name in found]

@@ -30,6 +30,7 @@ _OWNS_COUNT = (
     f"(has(oldObject.metadata.managedFields) && oldObject.metadata.managedFields.exists(m, {_OWN} 'Apply'"
     " && has(m.fieldsV1) && 'f:spec' in m.fieldsV1 && 'f:replicas' in m.fieldsV1['f:spec']))"
 )
+_DROPS_COUNT = "!" + _OWNS_COUNT.replace("oldObject", "object")
 _COUNT = """'"spec.replicas":{'"""
 _SCALED = (
     f"""({TEXT}.contains('"replicas":"') && has(oldObject.spec) && type(oldObject.spec) == map"""
@@ -49,8 +50,8 @@ def left_out(policy: Policy) -> list[str]:
     return [rule.name for rule in rules[_fitted(rules)[0] :]]
 
 
-def condition(policy: Policy, unnoted: Sequence[str]) -> str:
-    """`unnoted` are the workloads whose count is guarded though they have no note of Git's."""
+def condition(policy: Policy, autoscaled: Sequence[str]) -> str:
+    """`autoscaled` are the workloads whose count is guarded though no note shows that it was scaled."""
     sent = "object" + TEXT.removeprefix("oldObject")
     held = all_of(
         _has("oldObject", "annotations", HELD),
@@ -58,10 +59,12 @@ def condition(policy: Policy, unnoted: Sequence[str]) -> str:
         changes_any(f"({_of_unforced_apply(policy)} + {_of_rules(refusing(policy))})"),
     )
     named = all_of(
-        f"{RESOURCE} + '/' + {NAMESPACE} + '/' + request.name in {literal(_as_many_as_fit(unnoted))}",
+        f"{RESOURCE} + '/' + {NAMESPACE} + '/' + request.name in {literal(_as_many_as_fit(autoscaled))}",
         _is_unforced_apply(policy),
         _OWNS_COUNT,
-        f"""!({_has("object", "annotations", HELD)} && {sent}.contains('"replicas":"'))""",
+        any_of(
+            f"""!({_has("object", "annotations", HELD)} && {sent}.contains('"replicas":"'))""", _DROPS_COUNT
+        ),
         "(has(object.spec.replicas) ? [object.spec.replicas] : []) != [oldObject.spec.replicas]",
     )
     return all_of(
@@ -70,7 +73,7 @@ def condition(policy: Policy, unnoted: Sequence[str]) -> str:
         any_of(
             held,
             all_of("has(object.spec) && has(oldObject.spec) && has(oldObject.spec.replicas)", named)
-            if unnoted
+            if autoscaled
             else "false",
         ),
     )

@@ -13,6 +13,7 @@ from webhook.admission.patch import make_patch
 from webhook.background import Complaints, Expected, Loop
 from webhook.cluster.client import JSON_PATCH, ApiError, Client
 from webhook.cluster.counts import scaled_resources
+from webhook.cluster.deploys import Deploys
 from webhook.cluster.discovery import Resource
 from webhook.cluster.events import Events
 from webhook.cluster.live import LiveCluster
@@ -45,6 +46,7 @@ class HandBacks:
         self._lock = threading.Lock()
         self._settled: LRUCache[str, str] = LRUCache(_MAX_SETTLED)
         """By uid, the resourceVersion at which a workload with no autoscaler had no count to hand back."""
+        self.deploys = Deploys()
         self._complaints = Complaints("hand-back", "cannot hand a value back")
         self.loop = Loop(self._step, 1, self._complaints)
 
@@ -119,10 +121,9 @@ class HandBacks:
 
         if '"value":' in _held(listed) and any(has_ended(rule) for rule in rules if rule.hand_back):
             return True
-        if (
-            '"replicas":' not in _held(listed)
-            or self._settled.get(metadata["uid"]) == metadata["resourceVersion"]
-        ):
+        if (deploy := self.deploys.last(subject)) is None or deploy.kept is not None:
+            return deploy is not None
+        if self._settled.get(metadata["uid"]) == metadata["resourceVersion"]:
             return False
         return all(has_ended(rule) for rule in (*rules, *policy.autoscalers) if rule.keeps_count)
 
@@ -131,12 +132,13 @@ class HandBacks:
         path = resource.path(namespace, name)
         if (obj := self._client.find(path)) is None:
             return
-        if not hand_back(obj, resource.name, policy, self._cache).fields:
+        deploy = self.deploys.last((resource.name, namespace, name))
+        if not hand_back(obj, resource.name, policy, self._cache, deploy).fields:
             self._settled[obj["metadata"]["uid"]] = obj["metadata"]["resourceVersion"]
             return
         # A watch may lag behind an object that has just been created again.
         live = LiveCluster(self._client)
-        result, fields = hand_back(obj, resource.name, policy, live)
+        result, fields = hand_back(obj, resource.name, policy, live, deploy)
         if not fields:
             # After a 404 the watch lists again, which brings another look. Other doubts need a retry.
             if doubts := [error for error in live.failures.values() if error.status != 404]:

@@ -44,10 +44,10 @@ class Registration:
         client: Client,
         name: str,
         bundle: Callable[[bytes], bytes | None],
-        unnoted: Callable[[], list[str]],
+        autoscaled: Callable[[], list[str]],
     ) -> None:
         """`bundle` is given the current caBundle, and returns what it should be or None to leave it."""
-        self._client, self._name, self._bundle, self._unnoted = client, name, bundle, unnoted
+        self._client, self._name, self._bundle, self._autoscaled = client, name, bundle, autoscaled
         self._loop = Loop(
             self._step, 1, Complaints("registration", "cannot update the webhook configuration")
         )
@@ -150,16 +150,16 @@ class Registration:
             return {}
         if traffic.needs_groups(policy) and time.monotonic() - self._discovered > _DISCOVERY_SECONDS:
             self._groups, self._discovered = sorted(discovery.groups(self._client)), time.monotonic()
-        given = policy, self._groups, self._unnoted()
+        given = policy, self._groups, self._autoscaled()
         if not self._plan or self._plan[:3] != given:
             self._plan = (*given, plans(*given))
         return self._plan[3]
 
 
-def plans(policy: Policy, groups: list[str], unnoted: Sequence[str] = ()) -> dict[str, Traffic]:
+def plans(policy: Policy, groups: list[str], autoscaled: Sequence[str] = ()) -> dict[str, Traffic]:
     """By the name of the entry."""
     named, others = traffic.plan(policy, groups)
-    return {NAMED: named, ANY: others, OUTAGE: traffic.fail_closed_plan(policy, groups, unnoted)}
+    return {NAMED: named, ANY: others, OUTAGE: traffic.fail_closed_plan(policy, groups, autoscaled)}
 
 
 def ca_bundle(client_config: Json) -> bytes:

@@ -87,7 +87,7 @@ def _everything(groups: list[str], operations: list[str], scale: bool = False) -
     ]
 
 
-def fail_closed_plan(policy: Policy, groups: list[str], unnoted: Sequence[str] = ()) -> Traffic:
+def fail_closed_plan(policy: Policy, groups: list[str], autoscaled: Sequence[str] = ()) -> Traffic:
     """Return the traffic that is refused while no replica answers."""
     patterns = {pattern for rule in policy.rules if rule.makes_holds for pattern in rule.resources.patterns}
     named: dict[str, set[str]] = {}
@@ -95,7 +95,7 @@ def fail_closed_plan(policy: Policy, groups: list[str], unnoted: Sequence[str] =
         named.setdefault(group, set()).add(plural)
     rules = [_rule([group], plurals, ["UPDATE"]) for group, plurals in sorted(named.items())]
     rules += _everything(groups, ["UPDATE"]) if "*" in patterns else []
-    return Traffic(rules, fail_closed.condition(policy, unnoted) if patterns else "false")
+    return Traffic(rules, fail_closed.condition(policy, autoscaled) if patterns else "false")
 
 
 def _none_of(subject: str, names: list[str]) -> Iterator[str]:

@@ -110,12 +110,12 @@ class Watches(ClusterCache):
     def may_scale(self, resource: str) -> bool | None:
         return self._rights.granted(resource) if self._rights else None
 
-    def unnoted_counts(self) -> list[str]:
+    def autoscaled(self) -> list[str]:
         def exists(condition: Exists, resource: str, namespace: str, name: str) -> bool | None:
             relations = self._watching(condition)
             return relations.exists(condition, resource, namespace, name) if relations else None
 
-        return self._counts.unnoted(exists) if self._counts else []
+        return self._counts.autoscaled(exists) if self._counts else []
 
     def reference_target(self, references: References, stem: str, namespace: str, name: str) -> Target | None:
         targets = self._targets.get(references)

@@ -121,7 +121,7 @@ def _seen(review: Review, holds: Holds, result: Json, real: bool) -> tuple[Holds
     does the same write again, which a later webhook must have undone.
     """
     stored, write = review.holds, review.holds.write
-    if real and review.writer.deployer and review.writer.type is not RequestType.BOOKKEEPING:
+    if real and review.is_deploy:
         write = review.digests.of([_content(review, review.stored), _content(review, result)])
     if write == stored.write:
         result = _as_seen(review, result)

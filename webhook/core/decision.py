@@ -96,6 +96,15 @@ class Reason(NamedTuple):
     """Who wrote with a controller's field manager, and is unknown to the policy."""
 
 
+class Deploy(NamedTuple):
+    """A deploy of a workload that has a count in Git. A hand-back of the count goes by the last one."""
+
+    kept: int | None = None
+    """The live count, if that was kept against it."""
+    changed: bool = False
+    """Git's count is not the one that was noted."""
+
+
 @dataclass(frozen=True, slots=True)
 class Decision:
     result: Json
@@ -106,6 +115,7 @@ class Decision:
     """The holds that audited rules would have after this write, if those have changed."""
     kept: tuple[str, ...] | None = None
     """The addresses at which the content is not as it was sent. None if all of it is: there is no merge."""
+    deploy: Deploy | None = None
 
     @property
     def denied(self) -> bool:

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from webhook.core.decision import Cause
 from webhook.core.digests import unpack
 from webhook.core.draft import APPEND, Draft
-from webhook.core.fields import Leaf, declares, is_owned
+from webhook.core.fields import Leaf, declares, is_owned, is_string_data
 from webhook.core.holds import Hold
 from webhook.core.intent import declared_before, left_to_controller, own_entry
 from webhook.core.managed_fields import (
@@ -125,7 +125,8 @@ def without_controllers_keys(
     theirs = {m for m in managed.sent if m != review.entry and review.is_controllers(m, field.rule, hold)}
     found, left = [], set()
     for part in field.parts:
-        keys = [*_only_of(theirs, review.entry, part, owners_at(managed.sent, part.path.steps))]
+        only = _only_of(theirs, review.entry, part, owners_at(managed.sent, part.path.steps))
+        keys = [key for key in only if not is_string_data(own_entry(review, managed.sent), key.path.steps)]
         draft = Draft({"": part.sent})
         for key in reversed(keys):
             draft.put(("", *(key.sent_at or ())[len(part.sent_at or ()) :]), ABSENT)

@@ -77,7 +77,9 @@ def hold_on(review: Review, field: Field, rule: Rule | None) -> Hold | None:
     digest = review.digests.of
     if hold.stored == digest(field.live) or hold.stored == digest(written(review, field, live=True)):
         return hold
-    if digest(field.live) not in hold.gits_last and _controller_wrote_on(review, field, hold):
+    if digest(field.live) not in hold.gits_last and (
+        _controller_wrote_on(review, field, hold) or _is_still_guarded(review, field, hold)
+    ):
         return hold._replace(stored=digest(written(review, field, live=True)))
     return None
 
@@ -111,6 +113,15 @@ def _controller_wrote_on(review: Review, field: Field, hold: Hold) -> bool:
     return roles - {Role.DEPLOYER} == {Role.CONTROLLER}
 
 
+def _is_still_guarded(review: Review, field: Field, hold: Hold) -> bool:
+    """Whoever wrote beside the controller's value unseen, the deployer that owns it meets no conflict."""
+    if not hold.guarded:
+        return False
+    theirs = {leaf.steps for leaf in controllers_leaves(review, field, hold, live=True)}
+    owned = leaves_at(review.managed.before, field.steps)
+    return any(review.is_unforced(manager) and leaves & theirs for manager, leaves in owned.items())
+
+
 def written(review: Review, field: Field, live: bool = False) -> Json:
     """Return a field's sent or live value, less what the API server filled in, which nobody owns.
 
@@ -134,16 +145,16 @@ def owned_by(review: Review, owners: Owners, field: Field, live: bool = False, u
                 else value
             )
         # What a manifest has in `stringData` is stored in `data`, after ownership has moved.
-        return value if _is_string_data(owners, part.path.steps) else ABSENT
+        return value if is_string_data(owners, part.path.steps) else ABSENT
 
     return joined(field.parts, list(map(of, field.parts)))
 
 
 def declares(owners: Owners, field: Field) -> bool:
-    return any(owners_at(owners, steps) or _is_string_data(owners, steps) for steps in field.steps)
+    return any(owners_at(owners, steps) or is_string_data(owners, steps) for steps in field.steps)
 
 
-def _is_string_data(owners: Owners, steps: Steps) -> bool:
+def is_string_data(owners: Owners, steps: Steps) -> bool:
     return steps[:1] == ("f:data",) and bool(owners_at(owners, ("f:stringData", *steps[1:])))
 
 

@@ -15,7 +15,7 @@ from webhook.core.paths import PathError, parse
 from webhook.core.references import References
 from webhook.core.review import Review
 from webhook.core.rules import Basis, Rule, Writer
-from webhook.core.scale import AT, STEPS, noted_count, unnoted_under
+from webhook.core.scale import AT, STEPS, noted_count, owned_unforced_under
 from webhook.core.values import lookup, metadata_map
 
 _KEYLESS = re.compile(r"\[#[^]]*\]")
@@ -45,15 +45,17 @@ def give_back(review: Review, draft: OwnersDraft, addresses: set[str], rules: It
 
 
 def give_count_back(review: Review, draft: OwnersDraft) -> None:
-    """A count that is not Git's is an autoscaler's, though a deployer that applies unforced owns it."""
+    """A count that is not Git's is an autoscaler's. One that is, it may have come back to, and so shares."""
     noted = noted_count(review).removesuffix("?")
-    rules = [rule for rule in unnoted_under(review) if review.condition(rule)]
-    if noted and noted != str(lookup(review.sent, AT)):
+    is_gits = noted == str(lookup(review.sent, AT))
+    rules = [rule for rule in owned_unforced_under(review) if review.condition(rule)]
+    if noted and not is_gits:
         rules = [*review.policy.rules_for(review.request.resource), *review.policy.autoscalers]
     if name := next((rule.manager for rule in rules if rule.scale and rule.manager), ""):
         for manager in filter(review.is_unforced, owners_at(draft.owners, STEPS)):
             if manager != review.entry:
-                draft.move([STEPS], manager, review.updater(name, "scale"))
+                draft.add(review.updater(name, "scale"), [STEPS])
+                draft.remove(manager, [] if is_gits else [STEPS])
 
 
 def give_back_restored(review: Review, draft: OwnersDraft) -> None:

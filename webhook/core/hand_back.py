@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 from webhook.core import keep_annotation
 from webhook.core.cluster import ClusterCache
+from webhook.core.decision import Deploy
 from webhook.core.edits import handed_back
 from webhook.core.fields import fields_of
 from webhook.core.holds import Hold
@@ -11,9 +12,9 @@ from webhook.core.managed_fields import leaves_at
 from webhook.core.restore import restore
 from webhook.core.review import Review, at_rest
 from webhook.core.rules import Basis, Policy, Rule
-from webhook.core.scale import autoscalers, count_hold, is_count
+from webhook.core.scale import autoscalers, count_hold, is_count, noted_count
 from webhook.core.selection import NO_RULES, select
-from webhook.core.values import ABSENT, Json
+from webhook.core.values import Json
 from webhook.core.walk import Field
 from webhook.core.writers import Role
 
@@ -23,7 +24,9 @@ class HandBack(NamedTuple):
     fields: list[tuple[Rule, str]]
 
 
-def hand_back(obj: Json, resource: str, policy: Policy, cache: ClusterCache) -> HandBack:
+def hand_back(
+    obj: Json, resource: str, policy: Policy, cache: ClusterCache, deploy: Deploy | None
+) -> HandBack:
     """Return the object with each such value in place, and the rule and address of each."""
     review = at_rest(obj, resource, policy, cache)
     rules = keep_annotation.bound(review, (select(review.request, policy) or NO_RULES).enforced)
@@ -32,9 +35,9 @@ def hand_back(obj: Json, resource: str, policy: Policy, cache: ClusterCache) -> 
         for rule in rules
         if rule.basis is Basis.HOLD
         for field in fields_of(review, rule, obj, rule.keeps_count)
-        if (hold := field.hold or (count_hold(review, field) if is_count(field) else None))
+        if (hold := field.hold or (_count_hold(review, field, deploy) if is_count(field) else None))
     ]
-    lasting = {field.address for field, hold in held if not _has_ended(review, field, hold)}
+    lasting = {field.address for field, hold in held if not _has_ended(review, field, hold, deploy)}
     due = {
         field.address: (field.rule, handed_back(field, hold.value))
         for field, hold in held
@@ -44,20 +47,37 @@ def hand_back(obj: Json, resource: str, policy: Policy, cache: ClusterCache) -> 
     return HandBack(result, [(rule, address.removeprefix(".")) for address, (rule, _) in due.items()])
 
 
-def _has_ended(review: Review, field: Field, hold: Hold) -> bool:
-    """A count waits until every autoscaler is deleted. One that is paused may have chosen it."""
+def _count_hold(review: Review, field: Field, deploy: Deploy | None) -> Hold | None:
+    """A 1 may be only the default. It is due only just after the deploy that would have stored it."""
+    hold = count_hold(review, field)
+    if not (hold and deploy and deploy.kept == field.live and noted_count(review) == "1?"):
+        return hold
+    recorded = any(review.manifest(review.stored, writer) for writer in field.rule.against)
+    return hold if recorded else hold._replace(value=1)
+
+
+def _has_ended(review: Review, field: Field, hold: Hold, deploy: Deploy | None) -> bool:
+    """A count waits until every autoscaler is deleted, or has stopped along with Git's change of the count.
+
+    It takes a deploy that this replica has seen. One in an outage may have dropped or adopted the count
+    with no write, and left the note as it was.
+    """
     if not hold.is_implied:
         return review.condition_is_false(field.rule, hold)
     own = autoscalers(review, field, hold)
-    if not own or not all(rule.watched and review.condition(rule) is False for rule in own):
+    if not (deploy and own and all(rule.watched and review.condition(rule) is False for rule in own)):
         return False
     others = (*review.policy.rules_for(review.request.resource), *review.policy.autoscalers)
     conditions = (each for rule in (*own, *others) if rule.scale for each in rule.watched)
-    return all(review.cache.exists(each.present, *review.request.subject) is False for each in conditions)
+    at_once = deploy.changed and deploy.kept == field.live
+    subject = review.request.subject
+    return all(
+        review.cache.exists(each if at_once else each.present, *subject) is False for each in conditions
+    )
 
 
 def _is_due(review: Review, field: Field, hold: Hold) -> bool:
-    if hold.value is ABSENT or any(part.sent_missing for part in field.parts):
+    if not hold.can_hand_back or any(part.sent_missing for part in field.parts):
         return False
     if hold.is_implied:
         return bool(hold.value != field.live)

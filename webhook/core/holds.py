@@ -86,6 +86,8 @@ class Hold(NamedTuple):
     """Digests of the paths that it applied in another's place. The hold lasts while it applies them all."""
     via: str = ""
     """The name by which the hold lingers, if that is not the object's own."""
+    source: tuple[str, ...] = ()
+    """The deployers that Git's last value came from, on an object that others deploy as well."""
     late: bool = False
     """The controller may have made the value from one that Git has changed since."""
     guarded: bool = False
@@ -124,6 +126,8 @@ class Holds(NamedTuple):
     """Git's `spec.replicas`. A `?` follows a count that may only be the default."""
     counter: str = ""
     """The deployer that has applied that count."""
+    scaler: str = ""
+    """Who has scaled, where a forced apply has taken the count from that entry and the rule names nobody."""
     keyed: bool = False
     """The digests of values are keyed, as a Secret's must be."""
     origin: str = ""
@@ -140,6 +144,9 @@ class Holds(NamedTuple):
     def without_record(self) -> "Holds":
         """Leave out what only goes along with a write, and is never the cause of one."""
         return self._replace(origin="", seen="", write="", inherited=False, moved="")
+
+    def without_count(self) -> "Holds":
+        return self._replace(replicas="", counter="", scaler="")
 
     def with_key(self, keyed: Callable[[str], str]) -> "Holds":
         """Key the digests that a release stored without. That takes none of the values."""

@@ -19,6 +19,8 @@ from webhook.core.verdict import Verdict
 from webhook.core.walk import Field
 
 _MAX_LEAVES = 64
+_ANY_TEXT = "****"
+"""Among the digests: Git has changed the field again, and what was made of the value between is not known."""
 _TEXT = re.compile(rb'"(?![0-9.]*[a-zA-Z]*")')
 """A number, a quantity or one word is the controller's own choice. Other text it may have made of Git's."""
 
@@ -40,6 +42,8 @@ def next_removed(review: Review, verdicts: Iterable[Verdict]) -> dict[str, str]:
 def _derived(review: Review, field: Field) -> set[str]:
     """The controller's texts that stood in the place of Git's, such as an ARN for an alias."""
     hold = field.hold
+    if not (field.rule.preset or hold) and field.address in review.holds.removed:
+        return {_ANY_TEXT}
     if field.rule.preset or not hold or hold.is_implied or hold.late or not all(hold.gits_last or [""]):
         return set()
     lost = {leaf for leaf in leaves(field.live) if _TEXT.match(leaf[1])} - {*leaves(field.sent)}
@@ -80,9 +84,22 @@ def is_late(review: Review, field: Field) -> bool:
             f for f in fields_of(review, field.rule, review.sent) if f.address in review.holds.removed
         )
         review.memo[key] = {each.address for each in remembered if _brings_back(review, each)}
-    return not review.memo.get(key, set()).isdisjoint((field.address, field.address.rpartition("[")[0]))
+    late = review.memo.get(key, set())
+    return field.address in late or field.address.rpartition("[")[0] in late or _is_from_before(review, field)
+
+
+def _is_from_before(review: Review, field: Field) -> bool:
+    """Whether a write brings back the value of a hold that Git's change has made void, unseen."""
+    void, digest = review.holds.holds.get(field.address), review.digests.of
+    if field.rule.preset or field.hold or not void or not all(void.gits_last or [""]):
+        return False
+    is_text = any(_TEXT.match(value) for _, value in leaves(field.sent))
+    return is_text and void.stored == digest(field.sent) and digest(field.live) not in void.gits_last
 
 
 def _brings_back(review: Review, field: Field) -> bool:
     added = Counter(leaves(field.sent)) - Counter(leaves(field.live))
-    return not unpack(review.holds.removed[field.address]).isdisjoint(map(review.digests.of_leaf, added))
+    removed = unpack(review.holds.removed[field.address])
+    if _ANY_TEXT in removed and any(_TEXT.match(value) for _, value in added):
+        return True
+    return not removed.isdisjoint(map(review.digests.of_leaf, added))

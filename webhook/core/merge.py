@@ -30,7 +30,7 @@ from webhook.core.reference_forms import is_resolved, repair_references
 from webhook.core.restore import restore
 from webhook.core.review import Operation, Review, Side, reason, review_of
 from webhook.core.rules import SELF_SERVICE, Basis, Policy, Rule
-from webhook.core.scale import count_hold, is_count
+from webhook.core.scale import as_deploy, count_hold, is_count
 from webhook.core.selection import Selection, is_annotated, select
 from webhook.core.verdict import Verdict, drops, ends, keeps, passes, stays
 from webhook.core.walk import Field
@@ -93,18 +93,20 @@ def _merge(review: Review, let_go: LetGo | None, faults: list[Reason]) -> Decisi
     reasons = name_unknown_user(review, [each for each in reasons if not each.audit] + audited)
     kept = tuple(dict.fromkeys(verdict.field.address for verdict in verdicts if verdict.edits))
     merged = repaired.result is not review.sent
-    return Decision(result, review.writer.label, reasons, audit_holds, kept if merged else None)
+    return Decision(
+        result, review.writer.label, reasons, audit_holds, kept if merged else None, as_deploy(review, kept)
+    )
 
 
 def _by_deployer(review: Review, field: Field) -> Verdict:
     hold = field.hold
     if hold is None:  # When in doubt, do nothing.
         return passes(field, Cause.NO_EVIDENCE) if field.changed else stays(field)
-    # A bookkeeping write, such as kapp's second PUT, says nothing of the manifest.
-    is_deploy = field.changed or review.writer.type is not RequestType.BOOKKEEPING
-    if is_deploy and review.is_released(field.address):
+    if review.is_released(field.address) and (review.is_deploy or field.changed):
         keys = edits.without_controllers_keys(review, field, hold, even_if_git_only_adds=True)
         return ends(field, Cause.RELEASED, keys)
+    if field.changed and hold.source and review.writer.label not in hold.source:
+        return ends(field, Cause.CHANGED)  # What this deployer's manifest said before is not known.
     intent = intent_of(review, field, hold)
     if intent is Intent.ADOPTED and not field.rule.scale:  # An autoscaler's count may equal Git's by chance.
         return ends(field, Cause.ADOPTED)

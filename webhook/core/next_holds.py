@@ -79,7 +79,23 @@ def _first(review: Review, field: Field, of: str) -> Hold | None:
         hold = hold._replace(
             value=ABSENT if rule.hand_back_by_scale and _may_be_a_default(review, field) else bare
         )
-    return hold._replace(gits_last=tuple(dict.fromkeys(map(digests.of, forms))))
+    return hold._replace(
+        gits_last=tuple(dict.fromkeys(map(digests.of, forms))), source=_source(review, field)
+    )
+
+
+def _source(review: Review, field: Field) -> tuple[str, ...]:
+    """A hotfix by `kubectl apply` is a deploy, but says nothing of what Flux has in Git."""
+    managed = review.managed
+    left = leaves_at(managed.sent, field.steps)
+    losers = [
+        m for m, leaves in leaves_at(managed.before, field.steps).items() if leaves - left.get(m, set())
+    ]
+    source, all_of_them = (
+        {w.name for m in managers if review.is_deployers(m) for w in review.policy.recognise("", (), m.name)}
+        for managers in (losers, managed.before)
+    )
+    return tuple(sorted(source)) if source != all_of_them else ()
 
 
 def _in_same_value(review: Review, field: Field) -> list[Hold]:

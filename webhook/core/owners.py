@@ -9,15 +9,30 @@
 from webhook.core.decision import Cause
 from webhook.core.digests import pack, unpack
 from webhook.core.entries import OwnersDraft
-from webhook.core.fields import changes_around, controllers_leaves, declares, is_divided, is_owned
-from webhook.core.holds import KEEP, Hold
-from webhook.core.intent import is_a_persons
-from webhook.core.managed_fields import Manager, Steps, annotation_steps, leaves_at, owners_at, subtree
+from webhook.core.fields import (
+    changes_around,
+    controllers_leaves,
+    declares,
+    is_divided,
+    is_owned,
+    is_string_data,
+)
+from webhook.core.holds import HELD, KEEP, Hold
+from webhook.core.intent import is_a_persons, own_entry
+from webhook.core.managed_fields import (
+    Manager,
+    Owners,
+    Steps,
+    annotation_steps,
+    leaves_at,
+    owners_at,
+    subtree,
+)
 from webhook.core.restore import Restored
 from webhook.core.review import Review, Side
 from webhook.core.rules import Rule
 from webhook.core.scale import is_count
-from webhook.core.values import ABSENT
+from webhook.core.values import ABSENT, metadata_map
 from webhook.core.verdict import Verdict
 from webhook.core.walk import Field
 from webhook.core.writers import RequestType
@@ -32,6 +47,10 @@ def next_owners(review: Review, restored: Restored, holds: list[Verdict]) -> Own
             _to_deployer(review, draft, field, field.hold, cause)
         elif field.hold and cause not in (Cause.DROPPED, Cause.CONDITION):
             to_controller(review, draft, field, field.hold)
+        # An apply of `stringData` takes nothing in `data` from anyone, though the value is now Git's.
+        own = own_entry(review, review.managed.sent) if review.is_deploy and field.changed else {}
+        for manager, leaves in leaves_at(draft.owners, field.steps).items() if own else ():
+            draft.remove(manager, [leaf for leaf in leaves if leaf[1:] and is_string_data(own, leaf)])
     for field, _, hold, *_ in judged:
         if hold and (not hold.is_implied or is_count(field) or field.in_atomic_value):
             _while_held(review, draft, field, hold)
@@ -41,7 +60,9 @@ def next_owners(review: Review, restored: Restored, holds: list[Verdict]) -> Own
 def previous_owners(review: Review, restored: Restored) -> OwnersDraft:
     managed = review.managed
     # An update that is undone entirely never happened. An apply may still have declared something.
-    if restored.edits and review.writer.type is not RequestType.APPLY and review.is_undone(restored.result):
+    sent, stored = (metadata_map(obj, "annotations").get(HELD) for obj in (review.sent, review.stored))
+    undoes = restored.edits or (review.writer.deployer and sent not in (None, stored))
+    if undoes and review.writer.type is not RequestType.APPLY and review.is_undone(restored.result):
         return OwnersDraft(managed.before, managed.before)
     draft = OwnersDraft(managed.sent, managed.before)
     for part, value in {edit.part.path: edit for edit in restored.edits}.values():
@@ -86,9 +107,15 @@ def _declared(review: Review, field: Field, hold: Hold) -> dict[Manager, set[Ste
             # What another has taken from an unforced deployer is in conflict, as with no webhook.
             remade = lost - owned if divided or review.digests.absent(field.live) else set()
             found[manager] = before.get(manager, set()) | (lost if review.forces(manager) else remade)
-        elif declares({manager: managed.before.get(manager, {})}, field) and not is_a_persons(review, hold):
-            found[manager] = before.get(manager, set())
+        elif declares(own := _with_patches(review, manager), field) and not is_a_persons(review, hold):
+            found[manager] = set[Steps]().union(*(before.get(each, ()) for each in own))
     return found
+
+
+def _with_patches(review: Review, applier: Manager) -> Owners:
+    """helm-controller corrects drift by a patch, which repeats its apply."""
+    names = (applier.name,) if review.forces(applier) else ()
+    return {m: fields for m, fields in review.managed.before.items() if m == applier or m.name in names}
 
 
 def with_appliers(review: Review, field: Field, hold: Hold) -> Hold:
@@ -131,7 +158,9 @@ def _while_held(review: Review, draft: OwnersDraft, field: Field, hold: Hold) ->
         if manager in unforced:
             lost = leaves - unforced[manager]
         elif review.is_deployers(manager):
-            lost = set() if is_a_persons(review, hold) else leaves & theirs
+            # Another rule may keep the field against this one.
+            elsewhere = review.is_unforced(manager) and not _binds(review, rule, manager)
+            lost = set() if elsewhere or is_a_persons(review, hold) else leaves & theirs
         elif review.is_controllers(manager, rule, hold):
             lost = leaves & shared
         else:

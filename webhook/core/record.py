@@ -18,7 +18,7 @@ from webhook.core.reference_targets import next_targets
 from webhook.core.restore import Restored
 from webhook.core.review import Operation, Review
 from webhook.core.rules import Basis
-from webhook.core.scale import STEPS, is_count, next_count, own_scaled_count
+from webhook.core.scale import STEPS, is_count, next_count, next_scaler, own_scaled_count
 from webhook.core.values import Json, metadata_map
 from webhook.core.verdict import Verdict, ends
 from webhook.core.writers import RequestType
@@ -148,6 +148,7 @@ def _next(
         next_removed(review, verdicts),
         replicas,
         counter,
+        next_scaler(review, holds, draft) if replicas else "",
         keyed=bool(review.digests.key),
     )
 
@@ -165,13 +166,11 @@ def _is_needed(review: Review, after: Holds, holds: list[Verdict]) -> bool:
     if not (
         stored.replicas or any(is_count(each.field) for each in holds) or review.is_unforced(review.entry)
     ):
-        after = after._replace(replicas="", counter="")
+        after = after.without_count()
     # Argo CD compares by a server-side dry run even where it syncs client-side, and must see no difference.
-    if (
-        review.entry.operation == "Apply"
-        and review.entry not in review.managed.before
-        and review.forces(review.entry)
-    ):
+    entry, deployer = review.entry, review.writer.deployer
+    may_only_compare = deployer and deployer.forces and deployer.manifest_annotation
+    if may_only_compare and entry.operation == "Apply" and entry not in review.managed.before:
         same = {at: stored.holds[at] for at in after.holds.keys() & stored.holds.keys()}
         after = after._replace(
             holds={**after.holds, **same}, counter=stored.counter if after.replicas else ""

@@ -1,5 +1,6 @@
 """One write under review: the facts that every step of the decision reads. None of them changes."""
 
+from base64 import b64encode
 from dataclasses import dataclass, replace
 from enum import StrEnum, auto
 
@@ -82,6 +83,11 @@ class Review:
     """Their digests cannot be checked, so the holds are taken at their word."""
     memo: dict[object, Json]
     """Answers that are dear to work out, or that a watch could change in the middle of a decision."""
+
+    @property
+    def is_deploy(self) -> bool:
+        """A deployer's bookkeeping write, such as kapp's second PUT, says nothing of its manifest."""
+        return bool(self.writer.deployer) and self.writer.type is not RequestType.BOOKKEEPING
 
     def under(self, rules: Selection) -> "Review":
         return replace(self, rules=rules, writer=standing_for(self.writer, self.request, rules.all))
@@ -183,13 +189,22 @@ class Review:
         text = metadata_map(obj, "annotations").get((deployer and deployer.manifest_annotation) or "", "")
         if ("manifest", text) not in self.memo:
             try:
-                self.memo["manifest", text] = orjson.loads(text) if text else None
+                self.memo["manifest", text] = _as_stored(orjson.loads(text)) if text else None
             except orjson.JSONDecodeError:
                 self.memo["manifest", text] = None
         found = self.memo["manifest", text]
         # Annotations get copied, so it may be another object's.
         own = all(lookup(found, at) == lookup(obj, at) for at in (("kind",), ("metadata", "name")))
         return found if own and type(found) is dict else None
+
+
+def _as_stored(manifest: Json) -> Json:
+    """The API server moves a Secret's `stringData` into `data`."""
+    texts, data = lookup(manifest, ("stringData",)), lookup(manifest, ("data",))
+    if lookup(manifest, ("kind",)) != "Secret" or type(texts) is not dict:
+        return manifest
+    encoded = {key: b64encode(text.encode()).decode() for key, text in texts.items() if type(text) is str}
+    return manifest | {"data": (data if type(data) is dict else {}) | encoded}
 
 
 def _has(obj: Json, condition: Has) -> bool:
@@ -260,7 +275,7 @@ def _only_drops_holds(request: Request, holds: Holds) -> bool:
         left, _ = decode(now.get(HELD))
     except DamagedHolds:
         return False
-    rest = holds if left.replicas else holds._replace(replicas="", counter="")
+    rest = holds if left.replicas else holds.without_count()
     some = all(holds.holds.get(at) == hold for at, hold in left.holds.items())
     some = some and left == rest._replace(holds=left.holds)
     return (

@@ -4,6 +4,7 @@ So the deployer's write notes Git's count in the annotation, and managedFields s
 two a hold is implied, whether a preset, a rule or the annotation keeps the count.
 """
 
+from webhook.core.decision import Deploy
 from webhook.core.entries import OwnersDraft
 from webhook.core.evidence import controller_wrote
 from webhook.core.holds import HAND_BACK_MANAGER, Evidence, Hold
@@ -12,6 +13,7 @@ from webhook.core.review import Operation, Review, Side
 from webhook.core.rules import CONTROLLERS, Rule, Writer
 from webhook.core.selection import NO_RULES, select
 from webhook.core.values import ABSENT, lookup
+from webhook.core.verdict import Verdict
 from webhook.core.walk import Field
 from webhook.core.writers import RequestType, Role
 
@@ -54,17 +56,28 @@ def next_count(review: Review) -> tuple[str, str]:
         return noted, review.holds.counter if noted else ""
     if type(sent) is not int:
         return "", ""
-    # Flux's drift correction repeats its apply as a patch.
-    repeats = writer.type is RequestType.PATCH and review.holds.counter == writer.manager
-    count = "1?" if sent == 1 and _may_be_the_default(review, noted) else str(sent)
-    return count, writer.manager if repeats and count == noted else ""
+    # helm-controller corrects drift by a patch, which repeats its apply.
+    if writer.type is RequestType.PATCH and applier in review.managed.sent and review.forces(applier):
+        return str(sent), writer.manager
+    # A 1 also arrives where Git has none: always in a PUT, and in a patch just as Git drops the count.
+    return "1?" if sent == 1 else str(sent), ""
 
 
-def _may_be_the_default(review: Review, noted: str) -> bool:
-    """A count of 1 also arrives where Git has none: always in a PUT, and in a patch just as Git drops it."""
-    if review.writer.type is RequestType.REPLACE or review.operation is Operation.CREATE:
-        return True
-    return noted not in (("1",) if lookup(review.stored, AT) == 1 else ("", "1", "1?"))
+def next_scaler(review: Review, holds: list[Verdict], draft: OwnersDraft) -> str:
+    owners = owners_at(draft.owners, STEPS)
+    if not (owners and all(map(review.is_unforced, owners))):
+        return ""
+    counts = (v.hold for v in holds if is_count(v.field) and not v.field.rule.scale)
+    return next(
+        (hold.by for hold in counts if hold and hold.is_implied),
+        "" if review.is_deploy else review.holds.scaler,
+    )
+
+
+def as_deploy(review: Review, kept: tuple[str, ...]) -> Deploy | None:
+    if not (review.is_deploy and (count := next_count(review)[0])):
+        return None
+    return Deploy(lookup(review.stored, AT) if COUNT in kept else None, count != review.holds.replicas)
 
 
 def is_count(field: Field) -> bool:
@@ -77,12 +90,13 @@ def count_hold(review: Review, field: Field) -> Hold | None:
     gits = int(noted.removesuffix("?")) if noted.removesuffix("?").isdecimal() and len(noted) < 12 else None
     owners = owners_at(review.managed.before, STEPS)
     scalers = [manager for manager in owners if _is_scaler(review, rule, manager)]
-    differs = bool(noted and owners) and field.live != gits
+    differs, unforced = bool(noted and owners) and field.live != gits, all(map(review.is_unforced, owners))
+    if unforced and _is_scaler(review, rule, earlier := Manager(review.holds.scaler, "Update", "scale")):
+        scalers = [earlier]
     if rule.scale:
-        unforced = all(map(review.is_unforced, owners))
         shown = controller_wrote(review, field, all_of_it=False) or (differs and unforced)
     else:
-        shown = differs and len(scalers) == len(owners)
+        shown = differs and bool(scalers) and (unforced or len(scalers) == len(owners))
     if not shown:
         return None
     gits_last = [] if gits is None else [gits]
@@ -103,7 +117,7 @@ def count_hold(review: Review, field: Field) -> Hold | None:
 
 def _is_scaler(review: Review, rule: Rule, manager: Manager) -> bool:
     name = manager.name
-    if (manager.subresource, manager.operation) != ("scale", "Update") or claimed(name) != name:
+    if (manager.subresource, manager.operation) != ("scale", "Update") or not name or claimed(name) != name:
         return False
     if name == HAND_BACK_MANAGER or review.role(Manager(name, "Update")) is not Role.OTHER:
         return False
@@ -123,12 +137,12 @@ def autoscalers(review: Review, field: Field, hold: Hold) -> list[Rule]:
     return [rule for rule in review.policy.autoscalers if hold.is_implied and hold.by in rule.of_managers]
 
 
-def unnoted_under(review: Review) -> list[Rule]:
-    """Return the rules under which a deployer may own an autoscaler's count with no note to show it.
+def owned_unforced_under(review: Review) -> list[Rule]:
+    """Return the rules under which a deployer may own an autoscaler's count.
 
-    That is so for a workload which is older than the rule, until its next deploy.
+    No note shows that for a workload which is older than the rule, or is scaled back to Git's count.
     """
-    if noted_count(review) or not any(map(review.is_unforced, owners_at(review.managed.before, STEPS))):
+    if not any(map(review.is_unforced, owners_at(review.managed.before, STEPS))):
         return []
     return [rule for rule in (select(review.request, review.policy) or NO_RULES).enforced if rule.scale]
 
@@ -152,6 +166,10 @@ def own_scaled_count(review: Review, draft: OwnersDraft) -> None:
         if unforced and watched:
             return draft.reset(STEPS, unforced)
         # A Scale omits 0, so the API server takes scaling to 0 for a removal. Nor does it track a write to a
-        # count that has no owner.
-        if not draft.owners and (before or not watched) and rule.manager:
+        # count that has no owner, as after a hand-back. One that is paused must cause no conflict with Git's.
+        deleted = any(
+            review.cache.ended_lately(each.present, *review.request.subject) for each in rule.watched
+        )
+        due = before if watched else watched is None or (deleted and review.sent["spec"].get("replicas"))
+        if due and not draft.owners and rule.manager:
             return draft.add(review.updater(rule.manager, "scale"), [STEPS])

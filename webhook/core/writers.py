@@ -158,11 +158,19 @@ def _request_type(request: Request, deployer: Writer, managed: ManagedFields) ->
     if not request.field_manager or _moves_ownership(request, managed, annotations):
         return RequestType.BOOKKEEPING
     applies = Manager(request.field_manager, "Apply") in managed.sent
+    if applies and not copied and _only_brings_holds(request, annotations):
+        return RequestType.BOOKKEEPING
     if applies and not any(
         m.operation == "Update" and m.name == request.field_manager for m in managed.active
     ):
         return RequestType.APPLY
     return replace if deployer.client_side == "replace" else RequestType.PATCH
+
+
+def _only_brings_holds(request: Request, annotations: dict[str, str]) -> bool:
+    """helm-controller patches in whatever its dry run shows, also a change of the holds."""
+    same = annotations | {HELD: ""} == metadata_map(request.old, "annotations") | {HELD: ""}
+    return HELD in annotations and same and same_content(request.old, request.new, ("labels",))
 
 
 def _applies(request: Request, managed: ManagedFields) -> bool:

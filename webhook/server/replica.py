@@ -67,7 +67,7 @@ class Replica:
         self._digest_key = DigestKey(client, name, self._use_key) if client and name else None
         if client and source and options.webhook_configuration:
             self._registration = Registration(
-                client, options.webhook_configuration, source.bundle, self._cache.unnoted_counts
+                client, options.webhook_configuration, source.bundle, self._cache.autoscaled
             )
             if options.last_good_configmap:
                 self._round_trip = RoundTrip(client, options.last_good_configmap, self._can_be_probed)
@@ -104,6 +104,8 @@ class Replica:
 
     def _remember(self, answered: Answer, seconds: float) -> None:
         request, decision = answered.request, answered.decision
+        if self._hand_backs and request and decision and decision.deploy:
+            self._hand_backs.deploys.note(request.subject, decision.deploy, answered.dry_run)
         if answered.dry_run or not request or not decision:
             return
         self._cache.note(request, decision)

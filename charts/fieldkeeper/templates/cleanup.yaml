@@ -3,9 +3,14 @@
 {{- $name := printf "%s-cleanup" (include "fieldkeeper.fullname" .) }}
 {{- $next := include (print .Template.BasePath "/policy.yaml") . | fromYaml }}
 {{- /* Each pod with its hooks. A rollback runs those of the revision that it goes to, and any rule may go then. */}}
-{{- $pods := dict $name "post-delete" }}
-{{- if not .Values.existingPolicyConfigMap }}
-{{- $_ := set $pods (printf "%s-rules" $name) "post-rollback" }}
+{{- $pods := dict $name "post-delete" (printf "%s-rules" $name) "post-rollback" }}
+{{- $registered := lookup "admissionregistration.k8s.io/v1" "MutatingWebhookConfiguration" "" (include "fieldkeeper.fullname" .) }}
+{{- if and .Release.IsUpgrade $registered.webhooks }}
+{{- $was := pick (first $registered.webhooks) "namespaceSelector" "objectSelector" }}
+{{- $now := pick (first (include (print .Template.BasePath "/webhook.yaml") . | fromYaml).webhooks) "namespaceSelector" "objectSelector" }}
+{{- if ne (toJson $was) (toJson $now) }}
+{{- $_ := set $pods (printf "%s-rules" $name) "post-rollback,post-upgrade" }}
+{{- end }}
 {{- end }}
 {{- if and .Release.IsUpgrade (not .Values.existingPolicyConfigMap) }}
 {{- $stored := lookup "v1" "ConfigMap" .Release.Namespace (include "fieldkeeper.policyConfigMap" .) }}
@@ -27,7 +32,8 @@
 {{- end }}
 {{- $annotations := dict "helm.sh/hook" (values $pods | sortAlpha | join ",") "helm.sh/hook-delete-policy" "before-hook-creation,hook-succeeded,hook-failed" -}}
 # A deployer that applies unforced owns the controllers' values that are held. These hooks give them back after
-# an uninstall, a rollback, and an upgrade that removes or changes a rule. Their account exists only while they run.
+# an uninstall, a rollback, and an upgrade that removes or changes a rule or a selector.
+# Their account exists only while they run.
 apiVersion: v1
 kind: ServiceAccount
 metadata:

@@ -1,0 +1,37 @@
+"""Which objects the registration's selectors let the API server send to the webhook."""
+
+from webhook.cli.installed import configurations
+from webhook.cluster.client import ApiError, Client
+from webhook.cluster.registration import NAMED
+from webhook.core.values import Json, metadata_map
+
+
+class Reach:
+    """With no registration that may be read, every object counts as sent."""
+
+    def __init__(self, client: Client) -> None:
+        self._client = client
+        self._namespaces: dict[str, bool] = {}
+        try:
+            found = configurations(client)
+        except ApiError as error:
+            if error.status != 403:
+                raise
+            found = []
+        self._entry: Json = next((e for each in found for e in each["webhooks"] if e["name"] == NAMED), {})
+
+    def __contains__(self, obj: Json) -> bool:
+        name = obj["metadata"].get("namespace")
+        if self._entry and name and name not in self._namespaces:
+            namespace = self._client.find(f"/api/v1/namespaces/{name}") or {}
+            self._namespaces[name] = _selects(self._entry.get("namespaceSelector"), namespace)
+        return self._namespaces.get(name, True) and _selects(self._entry.get("objectSelector"), obj)
+
+
+def _selects(selector: Json, obj: Json) -> bool:
+    labels, selector = metadata_map(obj, "labels"), selector or {}
+    for each in selector.get("matchExpressions", ()):
+        found = labels.get(each["key"]) in each["values"] if "values" in each else each["key"] in labels
+        if found != (each["operator"] in ("In", "Exists")):
+            return False
+    return bool(selector.get("matchLabels", {}).items() <= labels.items())
