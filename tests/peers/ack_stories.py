@@ -61,10 +61,6 @@ def target_recreated(play: Play) -> None:
     rule.reconcile()
     rule.recreate_blue("navy")
     rule.reconcile()
-    if play.story.deployer == "kapp":
-        # It sees no difference and sends nothing, so no webhook is called; see docs/limits.md.
-        play.expect_soon("AWS's target after a plain deploy", rule.target_in_aws, play.side("navy", "blue"))
-        rule.reconcile(note="wake")
     play.expect_soon("AWS's target after a deploy", rule.target_in_aws, "navy")
     _expect_peace(play, rule, "navy")
 

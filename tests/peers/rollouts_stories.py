@@ -40,7 +40,10 @@ class Shop:
         self.deploy("shop:1")
         until(lambda: self.phase() == "Healthy" and HASH in self._selector(), "the first rollout")
         self.deploy()
-        until(lambda: self._api.get(self.rollout)["status"].get("pauseConditions"), "the pause")
+        # A Service that has lost its hash is a new one to Rollouts, which then promotes with no pause.
+        until(
+            lambda: self.is_paused() or (self.phase(), self.serving()) == ("Healthy", "shop:2"), "the pause"
+        )
 
     def deploy(self, image: str = "shop:2", kind: str = "Rollout") -> None:
         template = {
@@ -63,6 +66,9 @@ class Shop:
 
     def set_status(self, status: Object) -> None:
         self._api.patch(self.rollout, {"status": status}, subresource="status")
+
+    def is_paused(self) -> bool:
+        return bool(self._api.get(self.rollout)["status"].get("pauseConditions"))
 
     def phase(self) -> str:
         return self._api.get(self.rollout).get("status", {}).get("phase", "")
@@ -111,8 +117,8 @@ def blue_green(play: Play) -> None:
     shop = Shop(play, _BLUE_GREEN)
     shop.deploy()
     play.expect("selector reverts", shop.selector_reverts(), _fights(play))
-    if play.has_webhook:  # With none, Rollouts may take a Service that has lost its hash for a new one.
-        play.expect_soon("serving before the promotion", shop.serving, "shop:1")
+    early = play.side(play.story.deployer != "helm3", False)
+    play.expect_soon("new pods serve before the promotion", lambda: "shop:2" in shop.serving(), early)
     shop.set_status({"pauseConditions": None})
     play.expect_soon("serving in the end", shop.serving, "shop:2")
     _expect_no_conflict(play, shop)
