@@ -376,3 +376,9 @@ _under(
     [("person", {"target port": 80}), ("control", {"target port": 9000, "track": "c"}), SYNC, SYNC, SYNC],
     "patch",
 )
+_under(
+    "pulumi",
+    "Git's value in stringData lands with no hold",
+    "replicator-string-data",
+    [_wish("replicator-string-data", 0), RESTORE, SYNC, _wish("replicator-string-data", 1), SYNC],
+)

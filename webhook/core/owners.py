@@ -38,7 +38,9 @@ from webhook.core.walk import Field
 from webhook.core.writers import RequestType
 
 
-def next_owners(review: Review, restored: Restored, holds: list[Verdict]) -> OwnersDraft:
+def next_owners(
+    review: Review, restored: Restored, verdicts: list[Verdict], holds: list[Verdict]
+) -> OwnersDraft:
     draft = previous_owners(review, restored)
     judged = [verdict for verdict in holds if verdict.field.rule.makes_holds]
     # Fields in one atomic value share their owners, so the holds that last have the last word.
@@ -47,10 +49,9 @@ def next_owners(review: Review, restored: Restored, holds: list[Verdict]) -> Own
             _to_deployer(review, draft, field, field.hold, cause)
         elif field.hold and cause not in (Cause.DROPPED, Cause.CONDITION):
             to_controller(review, draft, field, field.hold)
-        # An apply of `stringData` takes nothing in `data` from anyone, though the value is now Git's.
-        own = own_entry(review, review.managed.sent) if review.is_deploy and field.changed else {}
-        for manager, leaves in leaves_at(draft.owners, field.steps).items() if own else ():
-            draft.remove(manager, [leaf for leaf in leaves if leaf[1:] and is_string_data(own, leaf)])
+    for field, _, hold, edits, *_ in verdicts if review.request.resource == "secrets" else ():
+        if review.is_deploy and field.changed and field.rule.makes_holds and not (hold or edits):
+            _to_string_data(review, draft, field)
     for field, _, hold, *_ in judged:
         if hold and (not hold.is_implied or is_count(field) or field.in_atomic_value):
             _while_held(review, draft, field, hold)
@@ -76,6 +77,13 @@ def previous_owners(review: Review, restored: Restored) -> OwnersDraft:
         if (path := managed.locate(review.sent, at)).exact:
             draft.reset(path.steps, {})
     return draft
+
+
+def _to_string_data(review: Review, draft: OwnersDraft, field: Field) -> None:
+    """An apply of `stringData` takes nothing in `data` from anyone, though the value is now Git's."""
+    own = own_entry(review, review.managed.sent)
+    for manager, leaves in leaves_at(draft.owners, field.steps).items():
+        draft.remove(manager, [leaf for leaf in leaves if leaf[1:] and is_string_data(own, leaf)])
 
 
 def _binds(review: Review, rule: Rule, manager: Manager) -> bool:

@@ -83,7 +83,7 @@ def _recorded(
     can_record: bool,
 ) -> tuple[Json, list[Reason]]:
     rules, operation, result = review.rules, review.operation, repaired.result
-    draft = next_owners(review, restored, holds)
+    draft = next_owners(review, restored, verdicts, holds)
     for path in (each for each in repaired.removed if each.exact):
         draft.reset(path.steps, {})
     if operation is Operation.SCALE and not restored.edits:
