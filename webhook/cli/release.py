@@ -134,7 +134,8 @@ def _purge(
             if (
                 _has_unused(cluster, resource, listed, policy)
                 if only_unused
-                else (has_traces(resource, listed) or owns_a_count(resource, listed, policy, live))
+                else has_traces(resource, listed)
+                or (not unused and owns_a_count(resource, listed, policy, live))
             ):
                 namespace, name = listed["metadata"].get("namespace", ""), listed["metadata"]["name"]
                 result = {"namespace": namespace, "object": display(resource, name), "error": ""}

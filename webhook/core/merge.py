@@ -105,7 +105,7 @@ def _by_deployer(review: Review, field: Field) -> Verdict:
     if review.is_released(field.address) and (review.is_deploy or field.changed):
         keys = edits.without_controllers_keys(review, field, hold, even_if_git_only_adds=True)
         return ends(field, Cause.RELEASED, keys)
-    if field.changed and hold.source and review.writer.label not in hold.source:
+    if field.changed and hold.source and review.writer.names.isdisjoint(hold.source):
         return ends(field, Cause.CHANGED)  # What this deployer's manifest said before is not known.
     intent = intent_of(review, field, hold)
     if intent is Intent.ADOPTED and not field.rule.scale:  # An autoscaler's count may equal Git's by chance.
