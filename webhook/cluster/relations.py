@@ -37,12 +37,7 @@ _LATELY_SECONDS = 60
 def mentions(conditions: Iterable[Exists], obj: Json) -> tuple[Mention, ...]:
     found: list[Mention] = []
     for index, condition in enumerate(conditions):
-        if any(
-            matches(v, text)
-            for path, values in condition.unless
-            for text in _texts(obj, path)
-            for v in values
-        ):
+        if any(_has_any(obj, path, values) for path, values in condition.unless):
             continue
         names = next(filter(None, (_texts(obj, path) for path in condition.name)), [])
         if condition.form == "any":
@@ -69,6 +64,12 @@ def target_among(condition: Exists, objects: Iterable[Json], *subject: str) -> s
 
 def _texts(obj: Json, path: Path | None) -> list[str]:
     return [value for value in select(obj, path.steps) if isinstance(value, str) and value] if path else []
+
+
+def _has_any(obj: Json, path: Path, patterns: tuple[str, ...]) -> bool:
+    """Case does not count: a condition's status is `False`, and in a policy YAML reads that as `false`."""
+    texts = [str(value).lower() for value in select(obj, path.steps) if isinstance(value, str | int)]
+    return any(text and matches(pattern.lower(), text) for text in texts for pattern in patterns)
 
 
 def _kinds(resource: str) -> tuple[str, ...]:
