@@ -179,6 +179,16 @@ class TestOnOneInstallation:
         assert guarded.deploy(more)["spec"]["analysis"]["webhooks"] == hooks * 2
 
 
+def test_a_replica_that_saw_no_deploy_hands_flaggers_count_back(release, tenant):
+    release.install({"replicaCount": 1, "policy": {"presets": ["autoscaling", "flagger"]}})
+    release.wait_until_called()
+    arena, canary = parked(tenant, "helm-ssa")
+    release.pods[0].kill()
+    release.start()
+    tenant.api.delete(canary)
+    wait_for(lambda: count(arena) == 2, "Git's count")
+
+
 def test_without_the_right_to_scale_no_count_is_held(release, tenant):
     release.install({"replicaCount": 1, "rbac": {"handBack": False}})
     release.wait_until_called()

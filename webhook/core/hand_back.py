@@ -41,7 +41,7 @@ def hand_back(
     due = {
         field.address: (field.rule, handed_back(field, hold.value))
         for field, hold in held
-        if field.address not in lasting and _is_due(review, field, hold)
+        if field.address not in lasting and _is_due(review, field, hold, deploy)
     }
     result = restore(review, [edit for _, edits in due.values() for edit in edits]).result
     return HandBack(result, [(rule, address.removeprefix(".")) for address, (rule, _) in due.items()])
@@ -57,30 +57,27 @@ def _count_hold(review: Review, field: Field, deploy: Deploy | None) -> Hold | N
 
 
 def _has_ended(review: Review, field: Field, hold: Hold, deploy: Deploy | None) -> bool:
-    """A count waits until every autoscaler is deleted, or has stopped along with Git's change of the count.
-
-    It takes a deploy that this replica has seen. One in an outage may have dropped or adopted the count
-    with no write, and left the note as it was.
-    """
+    """A count waits until every autoscaler is deleted, or has stopped along with Git's change of it."""
     if not hold.is_implied:
         return review.condition_is_false(field.rule, hold)
     own = autoscalers(review, field, hold)
-    if not (deploy and own and all(rule.watched and review.condition(rule) is False for rule in own)):
+    if not (own and all(rule.watched and review.condition(rule) is False for rule in own)):
         return False
     others = (*review.policy.rules_for(review.request.resource), *review.policy.autoscalers)
     conditions = (each for rule in (*own, *others) if rule.scale for each in rule.watched)
-    at_once = deploy.changed and deploy.kept == field.live
+    at_once = deploy and deploy.changed and deploy.kept == field.live
     subject = review.request.subject
     return all(
         review.cache.exists(each if at_once else each.present, *subject) is False for each in conditions
     )
 
 
-def _is_due(review: Review, field: Field, hold: Hold) -> bool:
+def _is_due(review: Review, field: Field, hold: Hold, deploy: Deploy | None) -> bool:
     if not hold.can_hand_back or any(part.sent_missing for part in field.parts):
         return False
     if hold.is_implied:
-        return bool(hold.value != field.live)
+        # A deploy in an outage can drop or adopt the count with no write, and leave the note wrong.
+        return deploy is not None and hold.value != field.live
     return field.rule.hand_back and not (field.rule.hand_back_by_scale and _is_scaled_since(review, field))
 
 
