@@ -27,7 +27,7 @@ from webhook.core.rules import Policy
 from webhook.server.run import calm_collector
 
 Case = tuple[Policy, bytes]
-SMALL, SMALL_SIZE = 12, 100
+SMALL, SMALL_SIZE = 8, 100
 """Ten times as many holds must fit an object."""
 MAX_MIB, MAX_WAIT_SECONDS = 200, 1
 
