@@ -97,6 +97,14 @@ def test_rbac_shrinks_with_the_features() -> None:
     assert "--no-events" in pod_spec(objects)["containers"][0]["args"]
 
 
+def test_any_preset_can_be_turned_on_with_the_default_rights_to_watch() -> None:
+    def watched(values):
+        rules = render(values)["ClusterRole"]["rules"]
+        return {(*rule["apiGroups"], *rule["resources"]) for rule in rules if "watch" in rule["verbs"]}
+
+    assert watched({}) == watched({"policy": {"presets": preset_names()}})
+
+
 def test_rbac_covers_every_condition_and_hand_back() -> None:
     own = {
         "name": "own",

@@ -17,17 +17,16 @@ rules:
   {{- end }}
   # What the presets' conditions look at, so that a preset can be turned on with no upgrade.
   {{- $watched := list "canaries.flagger.app" "horizontalpodautoscalers.autoscaling" "scaledobjects.keda.sh" "imageupdaters.argocd-image-updater.argoproj.io" "rollouts.argoproj.io" "sleepinfos.kube-green.com" }}
+  {{- /* The workloads whose counts they guard in an outage. */}}
+  {{- $workloads := list "deployments.apps" "statefulsets.apps" "rollouts.argoproj.io" }}
+  {{- $watched = concat $watched $workloads (list "machinedeployments.cluster.x-k8s.io" "machinesets.cluster.x-k8s.io" "machinepools.cluster.x-k8s.io") }}
   {{- $scaled := list "deployments.apps" }}
   {{- range $preset := (.Values.policy).presets }}
   {{- $listed := (kindIs "map" $preset | ternary $preset (dict "name" $preset)).name }}
   {{- if eq $listed "kube-green" }}
   {{- $scaled = append $scaled "statefulsets.apps" }}
   {{- else if eq $listed "autoscaling" }}
-  {{- $workloads := list "deployments.apps" "statefulsets.apps" "rollouts.argoproj.io" }}
-  {{- $watched = concat $watched $workloads }}
   {{- $scaled = concat $scaled $workloads }}
-  {{- else if eq $listed "cluster-autoscaler" }}
-  {{- $watched = concat $watched (list "machinedeployments.cluster.x-k8s.io" "machinesets.cluster.x-k8s.io" "machinepools.cluster.x-k8s.io") }}
   {{- end }}
   {{- end }}
   {{- range $rule := (.Values.policy).rules }}
