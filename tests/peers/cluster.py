@@ -122,7 +122,12 @@ class Cluster:
             "horizontalpodautoscaling",
         )
         self.plane.start_controller_manager(
-            *controllers, flags=["--horizontal-pod-autoscaler-sync-period=2s"]
+            *controllers,
+            flags=[
+                "--horizontal-pod-autoscaler-sync-period=2s",
+                "--kube-api-qps=500",
+                "--kube-api-burst=1000",
+            ],
         )
         self.journal.follow("v1", "Pod", partial(pods.mark_ready, self.api))
         self.journal.follow("v1", "Service")

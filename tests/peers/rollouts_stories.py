@@ -70,6 +70,9 @@ class Shop:
     def is_paused(self) -> bool:
         return bool(self._api.get(self.rollout)["status"].get("pauseConditions"))
 
+    def selects_alike(self) -> bool:
+        return self._api.get(self._service("next"))["spec"]["selector"] == self._selector()
+
     def phase(self) -> str:
         return self._api.get(self.rollout).get("status", {}).get("phase", "")
 
@@ -140,7 +143,7 @@ def abort(play: Play) -> None:
     """The canary is aborted, and its image stays in Git."""
     shop = Shop(play, _CANARY)
     shop.set_status({"abort": True})
-    until(lambda: shop.phase() == "Degraded", "the abort")
+    until(lambda: shop.phase() == "Degraded" and shop.selects_alike(), "the abort")
     shop.deploy()
     play.expect_soon("the canary's weight", shop.weight, 0)
     play.expect_soon("serving", shop.serving, "shop:1")

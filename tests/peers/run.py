@@ -54,9 +54,12 @@ def play(stories: list[Story], supplies: Supplies, directory: Path) -> list[Pair
             cluster.install()
         for cluster in casts:
             cluster.installed.set()
-        threads += [_begin(each) for pair in pairs for each in pair if not each.story.starts_early]
-        for thread in threads:
-            thread.join()
+        # In two rounds: Flagger's stories count the seconds with no pods, and a crowd delays new ones.
+        for second in (False, True):
+            due = (pair for pair in pairs if (pair[1].cluster is clusters["autoscaling"]) == second)
+            threads += [_begin(each) for pair in due for each in pair if not each.story.starts_early]
+            for thread in threads:
+                thread.join()
     return pairs
 
 
