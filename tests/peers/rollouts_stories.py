@@ -24,6 +24,7 @@ _CANARY = {
         "stableService": "stable",
         "canaryService": "next",
         "trafficRouting": {"istio": {"virtualService": {"name": "shop", "routes": ["main"]}}},
+        "abortScaleDownDelaySeconds": 1,
         "steps": [{"setWeight": 20}, {"pause": {}}],
     }
 }
@@ -70,8 +71,9 @@ class Shop:
     def is_paused(self) -> bool:
         return bool(self._api.get(self.rollout)["status"].get("pauseConditions"))
 
-    def selects_alike(self) -> bool:
-        return self._api.get(self._service("next"))["spec"]["selector"] == self._selector()
+    def images(self) -> set[str]:
+        found = self._play.cluster.journal.latest(self._play.namespace, "Pod").values()
+        return {pod["spec"]["containers"][0]["image"] for pod in found}
 
     def phase(self) -> str:
         return self._api.get(self.rollout).get("status", {}).get("phase", "")
@@ -143,7 +145,8 @@ def abort(play: Play) -> None:
     """The canary is aborted, and its image stays in Git."""
     shop = Shop(play, _CANARY)
     shop.set_status({"abort": True})
-    until(lambda: shop.phase() == "Degraded" and shop.selects_alike(), "the abort")
+    # Until the canary's pods are gone, Rollouts switches that Service to and fro, also with no webhook.
+    until(lambda: shop.phase() == "Degraded" and shop.images() == {"shop:1"}, "the abort")
     shop.deploy()
     play.expect_soon("the canary's weight", shop.weight, 0)
     play.expect_soon("serving", shop.serving, "shop:1")

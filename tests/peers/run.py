@@ -54,13 +54,19 @@ def play(stories: list[Story], supplies: Supplies, directory: Path) -> list[Pair
             cluster.install()
         for cluster in casts:
             cluster.installed.set()
-        # In two rounds: Flagger's stories count the seconds with no pods, and a crowd delays new ones.
-        for second in (False, True):
-            due = (pair for pair in pairs if (pair[1].cluster is clusters["autoscaling"]) == second)
+        for number in range(3):
+            due = (pair for pair in pairs if _round(pair[0].story) == number)
             threads += [_begin(each) for pair in due for each in pair if not each.story.starts_early]
             for thread in threads:
                 thread.join()
     return pairs
+
+
+def _round(story: Story) -> int:
+    """Stories that count the seconds with no pods come last and alone, since a crowd delays new pods."""
+    if story.matches("removed-by-commit") or story.matches("revert-on-deletion"):
+        return 2
+    return story.preset in ("autoscaling", "argo-rollouts", "reloader")
 
 
 def _begin(each: Play) -> threading.Thread:
