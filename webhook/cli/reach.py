@@ -2,6 +2,7 @@
 
 from webhook.cli.installed import configurations
 from webhook.cluster.client import ApiError, Client
+from webhook.cluster.discovery import NAMESPACES
 from webhook.cluster.registration import NAMED
 from webhook.core.values import Json, metadata_map
 
@@ -23,7 +24,7 @@ class Reach:
     def __contains__(self, obj: Json) -> bool:
         name = obj["metadata"].get("namespace")
         if self._entry and name and name not in self._namespaces:
-            namespace = self._client.find(f"/api/v1/namespaces/{name}") or {}
+            namespace = self._client.find(NAMESPACES.path(name=name)) or {}
             self._namespaces[name] = _selects(self._entry.get("namespaceSelector"), namespace)
         return self._namespaces.get(name, True) and _selects(self._entry.get("objectSelector"), obj)
 

@@ -89,11 +89,14 @@ class Watches(ClusterCache):
         return sorted(refused)
 
     def exists(self, condition: Exists, resource: str, namespace: str, name: str) -> bool | None:
-        relations = self._watching(condition)
-        answer = relations.exists(condition, resource, namespace, name) if relations else None
+        answer = self._exists(condition, resource, namespace, name)
         if answer is None:
             metrics.UNKNOWN.labels(condition.resource).inc()
         return answer
+
+    def _exists(self, condition: Exists, resource: str, namespace: str, name: str) -> bool | None:
+        relations = self._watching(condition)
+        return relations.exists(condition, resource, namespace, name) if relations else None
 
     def _watching(self, condition: Exists) -> Relations | None:
         relations = self._relations.get(condition.resource)
@@ -111,11 +114,7 @@ class Watches(ClusterCache):
         return self._rights.granted(resource) if self._rights else None
 
     def autoscaled(self) -> list[str]:
-        def exists(condition: Exists, resource: str, namespace: str, name: str) -> bool | None:
-            relations = self._watching(condition)
-            return relations.exists(condition, resource, namespace, name) if relations else None
-
-        return self._counts.autoscaled(exists) if self._counts else []
+        return self._counts.autoscaled(self._exists) if self._counts else []
 
     def reference_target(self, references: References, stem: str, namespace: str, name: str) -> Target | None:
         targets = self._targets.get(references)
