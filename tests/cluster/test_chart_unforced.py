@@ -53,14 +53,20 @@ def raised(tenant, name="raised", deployer="pulumi"):
     return arena
 
 
-def scale(arena, count=20):
+def autoscaled(arena):
     name = arena.address["metadata"]["name"]
     spec = {
         "scaleTargetRef": {"apiVersion": "apps/v1", "kind": "Deployment", "name": name},
         "maxReplicas": 30,
     }
     create(arena.namespace, reference("autoscaling/v2", "HorizontalPodAutoscaler", name) | {"spec": spec})
-    arena.patch({"spec": {"replicas": count}}, HPA, "kube-controller-manager", subresource="scale")
+    return arena
+
+
+def scale(arena, count=20):
+    autoscaled(arena).patch(
+        {"spec": {"replicas": count}}, HPA, "kube-controller-manager", subresource="scale"
+    )
     return arena
 
 
@@ -182,6 +188,24 @@ def test_an_uninstall_gives_ownership_back(chart_plane, tenant, helm):
     assert back.deploy({"spec": {"replicas": None}})["spec"]["replicas"] == 5
     assert fixed.deploy({"spec": {"replicas": 3}})["spec"]["replicas"] == 3
     assert not annotations(fixed.live)
+
+
+def test_an_uninstall_leaves_alone_what_was_never_sent(chart_plane, tenant):
+    """These autoscalers have not scaled yet, so the counts are the deployer's alone."""
+    with closing(Namespace(chart_plane)) as other, Installation(chart_plane, "helm4") as release:
+        unsent = {"matchExpressions": [{"key": "example.com/unsent", "operator": "DoesNotExist"}]}
+        install(
+            release,
+            merged(VALUES, {"webhook": {"excludeNamespaces": [tenant.name], "objectSelector": unsent}}),
+        )
+        labelled = Arena(
+            other, merged(workload(2), {"metadata": {"labels": {"example.com/unsent": "yes"}}}), "pulumi"
+        )
+        labelled.deploy()
+        arenas = autoscaled(deployed(tenant, "excluded")), autoscaled(labelled)
+        release.uninstall()
+        for arena in arenas:
+            assert arena.deploy({"spec": {"replicas": 3}})["spec"]["replicas"] == 3
 
 
 def test_an_upgrade_that_removes_a_rule_gives_its_fields_back(release, tenant):

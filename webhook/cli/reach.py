@@ -7,19 +7,23 @@ from webhook.cluster.registration import NAMED
 from webhook.core.values import Json, metadata_map
 
 
-class Reach:
-    """With no registration that may be read, every object counts as sent."""
+def registered(client: Client) -> Json:
+    """Return the registration's entry for named resources. It is empty if none may be read."""
+    try:
+        found = configurations(client)
+    except ApiError as error:
+        if error.status != 403:
+            raise
+        found = []
+    return next((entry for each in found for entry in each["webhooks"] if entry["name"] == NAMED), {})
 
-    def __init__(self, client: Client) -> None:
-        self._client = client
+
+class Reach:
+    """With no selectors in the entry, every object counts as sent."""
+
+    def __init__(self, client: Client, entry: Json) -> None:
+        self._client, self._entry = client, entry
         self._namespaces: dict[str, bool] = {}
-        try:
-            found = configurations(client)
-        except ApiError as error:
-            if error.status != 403:
-                raise
-            found = []
-        self._entry: Json = next((e for each in found for e in each["webhooks"] if e["name"] == NAMED), {})
 
     def __contains__(self, obj: Json) -> bool:
         name = obj["metadata"].get("namespace")

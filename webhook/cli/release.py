@@ -2,6 +2,7 @@
 
 from typing import Annotated
 
+import orjson
 import typer
 
 from webhook.background import Expected
@@ -9,7 +10,7 @@ from webhook.cli import flags, output
 from webhook.cli.cluster import Cluster, display, split_target
 from webhook.cli.installed import find_policy, policy_in_force
 from webhook.cli.policy_file import read_policy
-from webhook.cli.reach import Reach
+from webhook.cli.reach import Reach, registered
 from webhook.cli.traces import clear, has_traces, in_use, owns_a_count
 from webhook.cluster.client import ApiError
 from webhook.cluster.discovery import Resource
@@ -52,6 +53,8 @@ def release(
     service_account_dir: Annotated[
         str | None, typer.Option(metavar="DIR", help="In a pod: use the token that is mounted there.")
     ] = None,
+    # From the uninstall's hook, which runs once the registration is gone: those of its entry, as JSON.
+    selectors: Annotated[str, typer.Option(hidden=True)] = "{}",
 ) -> None:
     """Let the deployer's next write win, once."""
     target, paths = split_target(words or [], 1)
@@ -65,9 +68,14 @@ def release(
         in_force, assumed = find_policy(cluster.client, policy)
         if assumed or in_force is NO_POLICY:
             raise Expected("--unused has to know the policy; give it with --policy")
-        return _purge(cluster, in_force, dry_run, form, unused=True)
+        return _purge(
+            cluster, in_force, Reach(cluster.client, registered(cluster.client)), dry_run, form, True
+        )
     if not target:
-        return _purge(cluster, read_policy(policy) if policy else default_policy(), dry_run, form)
+        reach = Reach(cluster.client, orjson.loads(selectors))
+        return _purge(
+            cluster, read_policy(policy) if policy else default_policy(), reach, dry_run, form, False
+        )
     resource, obj = cluster.object(target)
     marked = (
         "*" if path is None else _known(path, obj, resource.name, policy_in_force(cluster.client, policy))
@@ -121,21 +129,20 @@ def _has_unused(cluster: Cluster, resource: Resource, listed: Json, policy: Poli
 
 
 def _purge(
-    cluster: Cluster, policy: Policy, dry_run: bool, form: flags.Format | None, unused: bool = False
+    cluster: Cluster, policy: Policy, reach: Reach, dry_run: bool, form: flags.Format | None, unused: bool
 ) -> None:
     results, live = [], LiveCluster(cluster.client)
-    reach = Reach(cluster.client) if unused else None
     # Deployments copy their annotations to their ReplicaSets, so those come last.
     resources = sorted(cluster.listable(), key=lambda resource: resource.plural == "replicasets")
     try:
         for resource, listed in cluster.scan(resources):
             # No rule is in force where the webhook is not called.
-            only_unused = reach is not None and listed in reach
+            only_unused = unused and listed in reach
             if (
                 _has_unused(cluster, resource, listed, policy)
                 if only_unused
                 else has_traces(resource, listed)
-                or (not unused and owns_a_count(resource, listed, policy, live))
+                or (not unused and owns_a_count(resource, listed, policy, live) and listed in reach)
             ):
                 namespace, name = listed["metadata"].get("namespace", ""), listed["metadata"]["name"]
                 result = {"namespace": namespace, "object": display(resource, name), "error": ""}

@@ -4,11 +4,11 @@
 {{- $next := include (print .Template.BasePath "/policy.yaml") . | fromYaml }}
 {{- /* Each pod with its hooks. A rollback runs those of the revision that it goes to, and any rule may go then. */}}
 {{- $pods := dict $name "post-delete" (printf "%s-rules" $name) "post-rollback" }}
+{{- $selectors := pick (first (include (print .Template.BasePath "/webhook.yaml") . | fromYaml).webhooks) "namespaceSelector" "objectSelector" | toJson }}
 {{- $registered := lookup "admissionregistration.k8s.io/v1" "MutatingWebhookConfiguration" "" (include "fieldkeeper.fullname" .) }}
 {{- if and .Release.IsUpgrade $registered.webhooks }}
 {{- $was := pick (first $registered.webhooks) "namespaceSelector" "objectSelector" }}
-{{- $now := pick (first (include (print .Template.BasePath "/webhook.yaml") . | fromYaml).webhooks) "namespaceSelector" "objectSelector" }}
-{{- if ne (toJson $was) (toJson $now) }}
+{{- if ne (toJson $was) $selectors }}
 {{- $_ := set $pods (printf "%s-rules" $name) "post-rollback,post-upgrade" }}
 {{- end }}
 {{- end }}
@@ -114,6 +114,8 @@ spec:
         - --service-account-dir=/var/run/secrets/kubernetes.io/serviceaccount
         {{- if ne $hook "post-delete" }}
         - --unused
+        {{- else }}
+        - {{ print "--selectors=" $selectors | quote }}
         {{- end }}
         {{- if not .Values.existingPolicyConfigMap }}
         - --policy=/etc/fieldkeeper/policy/policy.yaml
