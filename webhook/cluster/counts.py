@@ -18,9 +18,7 @@ from webhook.core.values import Json
 
 def scaled_resources(policy: Policy) -> set[str]:
     """The resources whose counts are handed back through `/scale`."""
-    rules = (
-        rule for rule in policy.rules if not rule.audit and (rule.hand_back_by_scale or rule.keeps_count)
-    )
+    rules = (rule for rule in policy.rules if not rule.audit and rule.hands_count_back)
     return {name for rule in rules for name in rule.resources.patterns if "*" not in name and _ends(rule)}
 
 

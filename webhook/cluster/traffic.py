@@ -54,11 +54,7 @@ def plan(policy: Policy, groups: Iterable[str]) -> tuple[Traffic, Traffic]:
     for rule in policy.rules:
         for pattern in set(rule.resources.patterns) - {"*"}:
             for group, plural in _expand(pattern, served):
-                scale = (
-                    counted
-                    or rule.scale
-                    or ((rule.hand_back_by_scale or rule.keeps_count) and not rule.audit)
-                )
+                scale = counted or rule.scale or (rule.hands_count_back and not rule.audit)
                 named.setdefault(group, set()).update([plural, f"{plural}/scale"] if scale else [plural])
     rules = [_rule([group], plurals, ["CREATE", "UPDATE"]) for group, plurals in sorted(named.items())]
     first = Traffic(rules, _with_hand_backs(policy, _condition(policy, policy.rules)))
@@ -112,7 +108,7 @@ def _none_of(subject: str, names: list[str]) -> Iterator[str]:
 
 def _with_hand_backs(policy: Policy, condition: str) -> str:
     """Of the writes to a `/scale` that only a hand-back needs, take the webhook's own and no others."""
-    if condition == "true" or not any(rule.hand_back_by_scale or rule.keeps_count for rule in policy.rules):
+    if condition == "true" or not any(rule.hands_count_back for rule in policy.rules):
         return condition
     names = literal([HAND_BACK_MANAGER, PROBE_MANAGER])
     own = f"has(request.options.fieldManager) && request.options.fieldManager in {names}"

@@ -19,7 +19,7 @@ from webhook.core.managed_fields import (
     list_keys,
     owners_at,
 )
-from webhook.core.review import Review
+from webhook.core.review import Review, once
 from webhook.core.values import ABSENT, Json, Location, equal, lookup
 from webhook.core.verdict import Edit
 from webhook.core.walk import Field, Part
@@ -47,15 +47,16 @@ def _may_vanish(review: Review, at: Location) -> bool:
 
 def _is_name_taken(review: Review, part: Part) -> bool:
     """Ports are keyed by number but must also differ in name; so must any list where names did before."""
-    name, lists = lookup(part.live, ("name",)), ((part.live_at or ())[:-1], (part.sent_at or ())[:-1])
-    if lists not in review.memo:
-        found = lookup(review.stored, lists[0]), lookup(review.sent, lists[1])
-        review.memo[lists] = [
-            Counter(str(lookup(item, ("name",))) for item in (each if type(each) is list else ()))
-            for each in found
-        ]
-    before, after = review.memo[lists]
+    name = lookup(part.live, ("name",))
+    before = _names(review, review.stored, (part.live_at or ())[:-1])
+    after = _names(review, review.sent, (part.sent_at or ())[:-1])
     return name is not ABSENT and before[str(name)] == 1 and after[str(name)] > 0
+
+
+@once
+def _names(review: Review, obj: Json, at: Location) -> Counter[str]:
+    elements = lookup(obj, at)
+    return Counter(str(lookup(item, ("name",))) for item in (elements if type(elements) is list else ()))
 
 
 def handed_back(field: Field, value: Json) -> tuple[Edit, ...]:

@@ -1,16 +1,31 @@
 """The hold that managedFields, ownerReferences and watches imply, for a value that has none stored."""
 
+from collections.abc import Iterator
+
+from webhook.core.fields import controller_wrote, fields_of
 from webhook.core.holds import Evidence, Hold
-from webhook.core.managed_fields import NOBODY, Steps, leaves_at
-from webhook.core.manifests import changed_in_manifest, recorded
-from webhook.core.paths import Elements, Key
+from webhook.core.managed_fields import NOBODY, leaves_at
+from webhook.core.manifests import changed_in_manifest, manifest_changed, recorded
 from webhook.core.review import Review
+from webhook.core.rules import Rule
+from webhook.core.scale import count_hold, is_count
 from webhook.core.values import ABSENT, equal
 from webhook.core.walk import Field
-from webhook.core.writers import RequestType, Role, has_owner_of
+from webhook.core.writers import RequestType, Role
 
 
-def implied_hold(review: Review, field: Field) -> Hold | None:
+def fields_with_evidence(review: Review, rule: Rule) -> Iterator[Field]:
+    """With no hold, an unchanged value matters only as evidence, which Git or a release can end."""
+    whole = review.writer.type is RequestType.REPLACE or manifest_changed(review)
+    shown = whole and any(manager.name in rule.of_managers for manager in review.managed.before)
+    for field in fields_of(review, rule, review.sent, bool(review.released) or shown):
+        if rule.scale or not field.hold:
+            hold = count_hold(review, field) if is_count(field) else None
+            field = field._replace(hold=hold if hold or rule.scale else _implied_hold(review, field))
+        yield field
+
+
+def _implied_hold(review: Review, field: Field) -> Hold | None:
     """Git's last value is not known. So under `until: changed`, only a write that drops the field reverts."""
     rule = field.rule
     if rule.until == "released" or not field.changed:
@@ -30,38 +45,6 @@ def _is_dropped_unasked(review: Review, field: Field) -> bool:
     if field.rule.additions_only and review.writer.type in (RequestType.APPLY, RequestType.PATCH):
         return False
     return absent((recorded(review, field.rule, review.stored) or {}).get(field.address, ABSENT))
-
-
-def controller_wrote(review: Review, field: Field, all_of_it: bool) -> bool:
-    """Whether the rule's controller wrote the live value, or some of it and a deployer the rest."""
-    rule, present = field.rule, [part for part in field.parts if not review.digests.absent(part.live)]
-    if review.was_ignored or not present or (field.in_atomic_value and not _is_singled_out(field)):
-        return False
-    theirs, deployers, others = set[Steps](), set[Steps](), set[Steps]()
-    for manager, leaves in leaves_at(review.managed.before, {part.path.steps for part in present}).items():
-        if manager.name != NOBODY:
-            {Role.CONTROLLER: theirs, Role.DEPLOYER: deployers}.get(
-                review.role(manager, rule), others
-            ).update(leaves)
-    if others - theirs - deployers:
-        return False
-    # While an autoscaler is at work, the count is its own, also if it has seen no need to change Git's.
-    if rule.scale and review.condition(rule):
-        return True
-    if not theirs and not deployers:
-        return has_owner_of(review.stored, rule)
-    return bool(theirs - deployers) and not (all_of_it and deployers)
-
-
-def _is_singled_out(field: Field) -> bool:
-    """Whoever changes any part of an atomic value owns all of it, Git's parts included.
-
-    So that counts as evidence only where the rule names the one key or element that the controller writes.
-    """
-    last = field.path.steps[-1]
-    if isinstance(last, Elements):
-        return bool(last.keys) and all(key.pattern is not None for key in last.keys)
-    return isinstance(last, Key) and all(type(step) is str for p in field.parts for step in p.live_at or ())
 
 
 def _guess(review: Review, field: Field) -> Hold | None:

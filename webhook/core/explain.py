@@ -4,8 +4,7 @@ from typing import NamedTuple
 
 from webhook.core import keep_annotation
 from webhook.core.cluster import ClusterCache
-from webhook.core.evidence import controller_wrote
-from webhook.core.fields import fields_of
+from webhook.core.fields import controller_wrote, fields_of
 from webhook.core.give_back import implied_rules
 from webhook.core.holds import KEEP, Evidence
 from webhook.core.protected import is_protected

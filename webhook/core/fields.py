@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from webhook.core.holds import Hold
 from webhook.core.managed_fields import (
+    NOBODY,
     FieldSet,
     Owners,
     Steps,
@@ -15,12 +16,12 @@ from webhook.core.managed_fields import (
     owners_at,
     subtree,
 )
-from webhook.core.paths import Path, is_within
-from webhook.core.review import Review
+from webhook.core.paths import Elements, Key, is_within
+from webhook.core.review import Review, once
 from webhook.core.rules import OTHERS, Rule
-from webhook.core.values import ABSENT, Json, Location, equal, lookup
+from webhook.core.values import ABSENT, Json, Location, lookup
 from webhook.core.walk import Field, Part, Walk, joined
-from webhook.core.writers import Role
+from webhook.core.writers import Role, has_owner_of
 
 
 def fields_of(review: Review, rule: Rule, sent: Json, everything: bool = False) -> list[Field]:
@@ -32,37 +33,30 @@ def ambiguous_lists(review: Review, rule: Rule) -> list[str]:
     return _walked(review, rule, review.sent, False)[1]
 
 
-def _walked(review: Review, rule: Rule, sent: Json, everything: bool) -> tuple[list[Field], list[str], Json]:
-    key = (rule, id(sent), everything)
-    if key not in review.memo:
-        if not (
-            paths := [path for path in rule.paths if everything or _may_lead_somewhere(review, path, sent)]
+@once
+def _walked(review: Review, rule: Rule, sent: Json, everything: bool) -> tuple[list[Field], list[str]]:
+    walk = Walk(review, rule, sent, everything)
+    for path in rule.paths:
+        start = path.leading_keys[:2]
+        if (
+            everything
+            or path.leading_addresses[len(start)] in review.addresses
+            or _differs(review, sent, start, start)
         ):
-            return [], [], sent
-        walk = Walk(review, rule, sent, everything)
-        for path in paths:
             walk.follow(path)
-        left_out = [at for resources, at in rule.excepted if review.request.resource in resources]
-        found = [
-            field._replace(hold=hold) if (hold := hold_on(review, field, rule)) else field
-            for field in walk.fields
-            if not (left_out and any(is_within(field.address, at) for at in left_out))
-        ]
-        review.memo[key] = found, [*dict.fromkeys(walk.ambiguous)], sent  # It keeps its id in use.
-    answer: tuple[list[Field], list[str], Json] = review.memo[key]
-    return answer
+    left_out = [at for resources, at in rule.excepted if review.request.resource in resources]
+    found = [
+        field._replace(hold=hold) if (hold := hold_on(review, field, rule)) else field
+        for field in walk.fields
+        if not (left_out and any(is_within(field.address, at) for at in left_out))
+    ]
+    return found, [*dict.fromkeys(walk.ambiguous)]
 
 
-def _may_lead_somewhere(review: Review, path: Path, sent: Json) -> bool:
-    """Most paths lead where nothing is held or changed. Many share a start, such as the labels."""
-    start = path.leading_keys[:2]
-    if (start, id(sent)) not in review.memo:
-        held = path.leading_addresses[len(start)] in review.addresses
-        review.memo[start, id(sent)] = (
-            held or not equal(lookup(review.stored, start), lookup(sent, start)),
-            sent,
-        )
-    return bool(review.memo[start, id(sent)][0])
+@once
+def _differs(review: Review, obj: Json, live_at: Location, at: Location) -> bool:
+    """Many paths share a start, such as the labels, and many parts an atomic value."""
+    return not review.digests.same(lookup(review.stored, live_at), lookup(obj, at))
 
 
 def hold_on(review: Review, field: Field, rule: Rule | None) -> Hold | None:
@@ -167,11 +161,8 @@ def is_divided(review: Review, field: Field) -> bool:
 def changes_around(review: Review, part: Part, obj: Json) -> bool:
     """Whether a part lies inside an atomic value that `obj` does not have as it is stored."""
     depth = len(part.path.steps)
-    key = (part.path, id(obj))
-    if not part.path.exact and key not in review.memo:
-        live, sent = (part.live_at or part.sent_at or ())[:depth], (part.sent_at or ())[:depth]
-        review.memo[key] = obj, not review.digests.same(lookup(review.stored, live), lookup(obj, sent))
-    return not part.path.exact and bool(review.memo[key][1])
+    live_at, at = (part.live_at or part.sent_at or ())[:depth], (part.sent_at or ())[:depth]
+    return not part.path.exact and _differs(review, obj, live_at, at)
 
 
 class Leaf(NamedTuple):
@@ -213,3 +204,35 @@ def _leaves(
 
 def is_owned(owners: Owners, steps: Steps) -> bool:
     return any(subtree(fields, steps) is not None for fields in owners.values())
+
+
+def controller_wrote(review: Review, field: Field, all_of_it: bool) -> bool:
+    """Whether the rule's controller wrote the live value, or some of it and a deployer the rest."""
+    rule, present = field.rule, [part for part in field.parts if not review.digests.absent(part.live)]
+    if review.was_ignored or not present or (field.in_atomic_value and not _is_singled_out(field)):
+        return False
+    theirs, deployers, others = set[Steps](), set[Steps](), set[Steps]()
+    for manager, leaves in leaves_at(review.managed.before, {part.path.steps for part in present}).items():
+        if manager.name != NOBODY:
+            {Role.CONTROLLER: theirs, Role.DEPLOYER: deployers}.get(
+                review.role(manager, rule), others
+            ).update(leaves)
+    if others - theirs - deployers:
+        return False
+    # While an autoscaler is at work, the count is its own, also if it has seen no need to change Git's.
+    if rule.scale and review.condition(rule):
+        return True
+    if not theirs and not deployers:
+        return has_owner_of(review.stored, rule)
+    return bool(theirs - deployers) and not (all_of_it and deployers)
+
+
+def _is_singled_out(field: Field) -> bool:
+    """Whoever changes any part of an atomic value owns all of it, Git's parts included.
+
+    So that counts as evidence only where the rule names the one key or element that the controller writes.
+    """
+    last = field.path.steps[-1]
+    if isinstance(last, Elements):
+        return bool(last.keys) and all(key.pattern is not None for key in last.keys)
+    return isinstance(last, Key) and all(type(step) is str for p in field.parts for step in p.live_at or ())

@@ -16,7 +16,7 @@ from webhook.core.managed_fields import (
     owners_at,
 )
 from webhook.core.review import Operation, Review, Side, reason
-from webhook.core.rules import CONTROLLERS, Rule
+from webhook.core.rules import Rule
 from webhook.core.scale import STEPS
 from webhook.core.values import ABSENT, Json
 from webhook.core.walk import Field
@@ -112,23 +112,3 @@ def _unowned(review: Review, draft: OwnersDraft, rule: Rule, result: Json, kept:
             added = not vouched or field.changed or is_owned(review.managed.before, steps)
             if added and not review.digests.absent(part.sent) and not is_owned(draft.owners, steps):
                 yield steps
-
-
-def name_unknown_user(review: Review, reasons: list[Reason]) -> list[Reason]:
-    """Add who wrote with a controller's field manager. Most often that is the controller under another
-    account, and then its rules do nothing."""
-    manager, reasons = review.writer.manager, reasons.copy()
-    if review.writer.deployer or review.writer.verified - {CONTROLLERS}:
-        return reasons
-    for rule in (each for each in review.rules.all if review.side(each) is not Side.OF):
-        controllers = (each for each in rule.of + rule.against if not each.deployer)
-        if not (name := next((each.name for each in controllers if manager in each.field_managers), None)):
-            continue
-        key = (Cause.UNVERIFIED_MANAGER, rule.name, manager)
-        said = any((each.cause, each.rule, each.detail) == key for each in reasons)
-        if not said and review.request.old is not None and review.condition(rule) is not False:
-            changed = [field.address for field in fields_of(review, rule, review.sent) if field.changed]
-            reasons += [reason(Outcome.WARNED, key[0], rule, address, manager) for address in changed[:1]]
-        named = {"of": name, "user": review.request.user}
-        reasons = [r._replace(**named) if (r.cause, r.rule, r.detail) == key else r for r in reasons]  # type: ignore[arg-type]
-    return reasons

@@ -66,7 +66,7 @@ def give_back_restored(review: Review, draft: OwnersDraft) -> None:
         return
     digests = review.digests._replace(salt=holds.origin.rpartition("/")[2])
     holds = holds._replace(seen="")
-    review = replace(review, holds=holds, addresses=addresses, digests=digests, trusts_holds=True, memo={})
+    review = replace(review, holds=holds, addresses=addresses, digests=digests, trusts_holds=True)
     for rule in review.rules.trusting:
         for field in fields_of(review, rule, review.sent):
             if field.hold and not field.changed:

@@ -13,7 +13,8 @@ from webhook.core.digests import pack, unpack
 from webhook.core.fields import fields_of
 from webhook.core.managed_fields import leaves_at
 from webhook.core.references import siblings
-from webhook.core.review import Review, Side
+from webhook.core.review import Review, Side, once
+from webhook.core.rules import Rule
 from webhook.core.values import Leaf, leaves
 from webhook.core.verdict import Verdict
 from webhook.core.walk import Field
@@ -78,14 +79,14 @@ def _paths(counted: Counter[Leaf]) -> Counter[tuple[str, ...]]:
 
 def is_late(review: Review, field: Field) -> bool:
     """Whether a controller's write brings something back to this field, or to the list that it is in."""
-    key = ("late", field.rule)
-    if review.holds.removed and key not in review.memo:
-        remembered = (
-            f for f in fields_of(review, field.rule, review.sent) if f.address in review.holds.removed
-        )
-        review.memo[key] = {each.address for each in remembered if _brings_back(review, each)}
-    late = review.memo.get(key, set())
+    late = _late(review, field.rule)
     return field.address in late or field.address.rpartition("[")[0] in late or _is_from_before(review, field)
+
+
+@once
+def _late(review: Review, rule: Rule) -> set[str]:
+    fields = fields_of(review, rule, review.sent)
+    return {f.address for f in fields if f.address in review.holds.removed and _brings_back(review, f)}
 
 
 def _is_from_before(review: Review, field: Field) -> bool:

@@ -4,19 +4,19 @@ from collections.abc import Iterable
 
 from webhook.core.fields import fields_of
 from webhook.core.paths import select
-from webhook.core.review import Review
+from webhook.core.review import Review, once
 from webhook.core.rules import Rule, Writer
 from webhook.core.values import ABSENT, Json, equal, lookup, metadata_map
 from webhook.core.walk import Field, Part
 
 
+@once
 def recorded(review: Review, rule: Rule, obj: Json) -> dict[str, Json] | None:
     """Return a rule's fields as the writer has recorded them on the stored or the sent object."""
     manifest = review.manifest(obj)
-    key = (rule, id(manifest))
-    if manifest and key not in review.memo:
-        review.memo[key] = {field.address: field.sent for field in fields_of(review, rule, manifest, True)}
-    return review.memo.get(key)
+    return (
+        {field.address: field.sent for field in fields_of(review, rule, manifest, True)} if manifest else None
+    )
 
 
 def manifest_changed(review: Review) -> bool:

@@ -8,33 +8,29 @@ A rule's `Side` is who the writer is to it: the one that it keeps fields `of`, t
 """
 
 from collections.abc import Iterator
-from dataclasses import replace
 
 from webhook.core import edits, exclusions, keep_annotation, protected
 from webhook.core.annotations import MAX_HELD_BYTES
 from webhook.core.cluster import ClusterCache
-from webhook.core.decision import LET_GO, Cause, Decision, LetGo, Outcome, Reason, Request
-from webhook.core.evidence import implied_hold
-from webhook.core.fields import ambiguous_lists, fields_of, hold_on
-from webhook.core.forgery import name_unknown_user
-from webhook.core.holds import HELD, KEEP, PROBE_MANAGER, Evidence, Holds, encode
+from webhook.core.decision import Cause, Decision, LetGo, Outcome, Reason, Request
+from webhook.core.evidence import fields_with_evidence
+from webhook.core.fields import fields_of, hold_on
+from webhook.core.holds import KEEP, Evidence, Holds, encode
 from webhook.core.intent import Intent, intent_of
 from webhook.core.late_writes import is_late
 from webhook.core.limits import TooLarge, check
-from webhook.core.manifests import manifest_changed
 from webhook.core.next_holds import after_controller, after_deployer, next_holds
 from webhook.core.overlaps import as_sent, reconciled
-from webhook.core.paths import parse
+from webhook.core.reasons import name_unknown_user, said
 from webhook.core.record import NO_ROOM, at_peace, record
 from webhook.core.reference_forms import is_resolved, repair_references
-from webhook.core.restore import restore
-from webhook.core.review import Operation, Review, Side, reason, review_of
+from webhook.core.restore import Merged, restore
+from webhook.core.review import Operation, Review, Side, review_of
 from webhook.core.rules import SELF_SERVICE, Basis, Policy, Rule
-from webhook.core.scale import as_deploy, count_hold, is_count
+from webhook.core.scale import as_deploy, probe
 from webhook.core.selection import Selection, is_annotated, select
 from webhook.core.verdict import Verdict, drops, ends, keeps, passes, stays
 from webhook.core.walk import Field
-from webhook.core.writers import RequestType
 
 _UNKNOWN = ClusterCache()
 
@@ -68,23 +64,20 @@ def _merge(review: Review, let_go: LetGo | None, faults: list[Reason]) -> Decisi
     for obj in (review.stored, review.sent):
         check(obj, {root for rule in review.rules.all + review.rules.dormant for root in rule.roots})
 
-    verdicts = _judge(review, let_go)
-    restored = restore(review, [edit for verdict in verdicts for edit in verdict.edits])
-    lets_all_go = let_go is not None and not let_go.still_kept
-    repaired = repair_references(review, restored.result, wanted=not lets_all_go)
+    verdicts, merged = _judge(review, let_go)
     holds: list[Verdict] = []
     repairs: list[Reason] = []
     # Peace costs nothing: a pure revert stores what was there.
-    if (result := at_peace(review, verdicts, restored, repaired)) is None:
-        holds = next_holds(review, verdicts, repaired.result)
+    if (result := at_peace(review, verdicts, merged)) is None:
+        holds = next_holds(review, verdicts, merged.result)
         # Nothing is left behind: `record` writes owners that tell the truth, by the rules in `owners`. Where
         # an unforced deployer has to own a value, it marks the hold for `webhook.cluster.fail_closed`.
-        result, repairs = record(review, verdicts, restored, repaired, holds)
+        result, repairs = record(review, verdicts, merged, holds)
 
     reasons = [
-        *_said(review, verdicts, [] if NO_ROOM in repairs else holds),
+        *said(review, verdicts, [] if NO_ROOM in repairs else holds),
         *faults,
-        *repaired.reasons,
+        *merged.repairs,
         *repairs,
     ]
     if denied := [each for each in reasons if each.outcome is Outcome.DENIED]:
@@ -92,10 +85,8 @@ def _merge(review: Review, let_go: LetGo | None, faults: list[Reason]) -> Decisi
     audited, audit_holds = _audit(review) if review.rules.audited else ([], None)
     reasons = name_unknown_user(review, [each for each in reasons if not each.audit] + audited)
     kept = tuple(dict.fromkeys(verdict.field.address for verdict in verdicts if verdict.edits))
-    merged = repaired.result is not review.sent
-    return Decision(
-        result, review.writer.label, reasons, audit_holds, kept if merged else None, as_deploy(review, kept)
-    )
+    tried = None if merged.result is review.sent else kept
+    return Decision(result, review.writer.label, reasons, audit_holds, tried, as_deploy(review, kept))
 
 
 def _by_deployer(review: Review, field: Field) -> Verdict:
@@ -185,11 +176,15 @@ def _of_protected(review: Review, field: Field) -> Verdict:
     return keeps(field, cause, hold)._replace(detail=detail)
 
 
-def _judge(review: Review, let_go: LetGo | None) -> list[Verdict]:
+def _judge(review: Review, let_go: LetGo | None) -> tuple[list[Verdict], Merged]:
+    """Return a verdict for each field, and the content that those make."""
     verdicts = reconciled(
         review, [each for rule in review.rules.enforced for each in _verdicts(review, rule)]
     )
-    return reconciled(review, [_let_go(review, each, let_go) for each in verdicts]) if let_go else verdicts
+    if let_go:
+        verdicts = reconciled(review, [_let_go(review, each, let_go) for each in verdicts])
+    merged = restore(review, [edit for verdict in verdicts for edit in verdict.edits])
+    return verdicts, merged if let_go and not let_go.still_kept else repair_references(review, merged)
 
 
 def _let_go(review: Review, verdict: Verdict, let_go: LetGo) -> Verdict:
@@ -207,7 +202,7 @@ def _verdicts(review: Review, rule: Rule) -> Iterator[Verdict]:
     """Find a rule's fields, and take each to the table of its writer."""
     side, operation = review.side(rule), review.operation
     if operation is Operation.SCALE:
-        yield from _probe(review, rule)
+        yield from probe(review, rule)
     elif operation is not Operation.UPDATE and (operation, side) != (Operation.DAMAGED, Side.OF):
         return  # Only the controller's write replaces damaged holds.
     elif rule.basis is not Basis.HOLD:
@@ -217,68 +212,20 @@ def _verdicts(review: Review, rule: Rule) -> Iterator[Verdict]:
         for field in keep_annotation.beside_the_policy(review, rule, fields_of(review, rule, review.sent)):
             yield _by_controller(review, field)
     elif side is Side.AGAINST:
-        for field in fields_of(review, rule, review.sent, _may_end_evidence(review, rule)):
-            yield _by_deployer(review, with_evidence(review, field))
+        for field in fields_with_evidence(review, rule):
+            yield _by_deployer(review, field)
     elif any(hold.of in rule.of_names for hold in review.holds.holds.values()):
         for field in fields_of(review, rule, review.sent):
             yield _by_anyone_else(review, field)
 
 
-def _probe(review: Review, rule: Rule) -> list[Verdict]:
-    """Of writes to `/scale`, only a hand-back's dry run is undone. That shows that the webhook is called."""
-    if review.request.field_manager != PROBE_MANAGER or not (rule.hand_back_by_scale or rule.keeps_count):
-        return []
-    counts = fields_of(review, replace(rule, paths=(parse("spec.replicas"),), together=0), review.sent)
-    return [keeps(field, Cause.CONDITION, None)._replace(outcome=None) for field in counts]
-
-
-def _may_end_evidence(review: Review, rule: Rule) -> bool:
-    """With no hold, an unchanged value matters only as evidence, which Git or a release can end."""
-    whole = review.writer.type is RequestType.REPLACE or manifest_changed(review)
-    return bool(review.released) or (whole and any(m.name in rule.of_managers for m in review.managed.before))
-
-
-def with_evidence(review: Review, field: Field) -> Field:
-    """A count, and a field of an object that is older than the webhook, have a hold only by implication."""
-    if field.hold and not field.rule.scale:
-        return field
-    hold = count_hold(review, field) if is_count(field) else None
-    return field._replace(hold=hold if hold or field.rule.scale else implied_hold(review, field))
-
-
-def _said(review: Review, verdicts: list[Verdict], holds: list[Verdict]) -> Iterator[Reason]:
-    """It says what it did."""
-    for field, cause, _, _, outcome, detail in verdicts:
-        if outcome and cause:
-            yield reason(outcome, cause, field.rule, field.address, detail)
-    for field, cause, hold, _, _, detail in holds:
-        had = field.hold and not field.hold.is_implied
-        if cause is Cause.CONTROLLER_WROTE and hold and not had:
-            yield reason(Outcome.HELD, cause, field.rule, field.address)
-        elif cause and had and not hold and cause not in LET_GO:
-            yield reason(Outcome.ENDED, cause, field.rule, field.address, detail)
-    for rule in review.rules.enforced if review.operation is Operation.UPDATE else ():
-        if review.side(rule) is not Side.OTHER and (
-            rule.basis is Basis.HOLD or review.side(rule) is Side.AGAINST
-        ):
-            yield from (
-                reason(Outcome.PASSED, Cause.AMBIGUOUS, rule, at) for at in ambiguous_lists(review, rule)
-            )
-    if review.damage:
-        yield Reason(Outcome.PASSED, Cause.DAMAGED_HOLDS, path=HELD, detail=review.damage)
-
-
 def _audit(review: Review) -> tuple[list[Reason], str | None]:
     """Decide again as if every rule were enforced. Return the audited rules' reasons, and their holds."""
     review = review.with_audit_holds().under(Selection(review.rules.all))
-    verdicts = _judge(review, None)
-    restored = restore(review, [edit for verdict in verdicts for edit in verdict.edits])
-    repaired = repair_references(review, restored.result, wanted=True)
-    reasons = [each for each in (*_said(review, verdicts, []), *repaired.reasons) if each.audit]
+    verdicts, merged = _judge(review, None)
+    reasons = [each for each in (*said(review, verdicts, []), *merged.repairs) if each.audit]
     if review.operation is not Operation.UPDATE:
         return reasons, None
-    holds = [each for each in next_holds(review, verdicts, repaired.result) if each.field.rule.audit]
-    text = (
-        encode(Holds({v.field.next_address: v.hold for v in holds if v.hold and not v.hold.is_implied})) or ""
-    )
-    return reasons, text if len(text) <= MAX_HELD_BYTES else ""
+    holds = (each for each in next_holds(review, verdicts, merged.result) if each.field.rule.audit)
+    text = encode(Holds({v.field.next_address: v.hold for v in holds if v.hold and not v.hold.is_implied}))
+    return reasons, text if text and len(text) <= MAX_HELD_BYTES else ""

@@ -1,10 +1,7 @@
 """Making holds, and working out which last: from the stored object and the result, not through the edits."""
 
-from itertools import islice
-
 from webhook.core.decision import Cause
-from webhook.core.evidence import controller_wrote
-from webhook.core.fields import fields_of, hold_on, is_divided, owned_by, written
+from webhook.core.fields import controller_wrote, fields_of, hold_on, is_divided, owned_by, written
 from webhook.core.holds import PENDING, Evidence, Hold
 from webhook.core.intent import Intent, gits_value
 from webhook.core.managed_fields import NOBODY, leaves_at
@@ -12,7 +9,7 @@ from webhook.core.manifests import any_declares
 from webhook.core.owners import with_appliers
 from webhook.core.paths import is_within, split
 from webhook.core.protected import needs_hold
-from webhook.core.review import Review, Side
+from webhook.core.review import Review, Side, once
 from webhook.core.rules import Basis, Rule
 from webhook.core.scale import count_hold, is_count
 from webhook.core.values import ABSENT, Json, canonical, equal, lookup, metadata_map
@@ -42,8 +39,8 @@ def after_controller(review: Review, field: Field, late: bool) -> Hold | None:
     if hold is None or review.digests.of(field.sent) in hold.gits_last:
         return None
     via = review.lingers_by(rule) or hold.via
-    if not hold.appliers:
-        hold = hold._replace(appliers=next((each.appliers for each in _in_same_value(review, field)), ()))
+    if not hold.appliers and (other := _in_same_value(review, field)):
+        hold = hold._replace(appliers=other.appliers)
     return hold._replace(of=of, stored=PENDING, by=review.writer.manager or hold.by, via=via, late=late)
 
 
@@ -98,28 +95,25 @@ def _source(review: Review, field: Field) -> tuple[str, ...]:
     return tuple(sorted(source)) if source != all_of_them else ()
 
 
-def _in_same_value(review: Review, field: Field) -> list[Hold]:
-    """Return a hold of the controller's in the atomic value that a field is in or is, if there is any."""
+def _in_same_value(review: Review, field: Field) -> Hold | None:
+    """Return another hold of the controller's in the atomic value that a field is in or is."""
     if is_divided(review, field):
-        return []
+        return None
     start = "".join(split(field.address.removeprefix("."))[: len(field.parts[0].path.steps)])
-    if (start, field.rule) not in review.memo:
-        holds = review.holds.holds.items() if start in review.addresses and not review.missed() else ()
-        found = (
-            hold
-            for at, hold in holds
-            if hold.of in field.rule.of_names and at != field.address and is_within(at, start)
-        )
-        review.memo[start, field.rule] = [*islice(found, 1)]
-    return list(review.memo[start, field.rule])
+    return next((hold for at, hold in _holds_within(review, field.rule, start) if at != field.address), None)
+
+
+@once
+def _holds_within(review: Review, rule: Rule, start: str) -> list[tuple[str, Hold]]:
+    holds = review.holds.holds.items() if start in review.addresses and not review.missed() else ()
+    return [(at, hold) for at, hold in holds if hold.of in rule.of_names and is_within(at, start)]
 
 
 def _is_in_gits_value(review: Review, field: Field) -> bool:
     """Whether the controller owns an atomic value only because it has written other held fields in it."""
-    holds = _in_same_value(review, field)
+    hold = _in_same_value(review, field)
     return field.in_atomic_value and all(
-        review.is_deployers(manager)
-        or any(review.is_controllers(manager, field.rule, hold) for hold in holds)
+        review.is_deployers(manager) or (hold and review.is_controllers(manager, field.rule, hold))
         for manager in leaves_at(review.managed.before, field.steps)
     )
 

@@ -28,7 +28,7 @@ from webhook.core.managed_fields import (
     owners_at,
     subtree,
 )
-from webhook.core.restore import Restored
+from webhook.core.restore import Merged
 from webhook.core.review import Review, Side
 from webhook.core.rules import Rule
 from webhook.core.scale import is_count
@@ -38,10 +38,8 @@ from webhook.core.walk import Field
 from webhook.core.writers import RequestType
 
 
-def next_owners(
-    review: Review, restored: Restored, verdicts: list[Verdict], holds: list[Verdict]
-) -> OwnersDraft:
-    draft = previous_owners(review, restored)
+def next_owners(review: Review, merged: Merged, verdicts: list[Verdict], holds: list[Verdict]) -> OwnersDraft:
+    draft = previous_owners(review, merged)
     judged = [verdict for verdict in holds if verdict.field.rule.makes_holds]
     # Fields in one atomic value share their owners, so the holds that last have the last word.
     for field, cause, *_ in (verdict for verdict in judged if not verdict.hold):
@@ -58,23 +56,23 @@ def next_owners(
     return draft
 
 
-def previous_owners(review: Review, restored: Restored) -> OwnersDraft:
+def previous_owners(review: Review, merged: Merged) -> OwnersDraft:
     managed = review.managed
     # An update that is undone entirely never happened. An apply may still have declared something.
     sent, stored = (metadata_map(obj, "annotations").get(HELD) for obj in (review.sent, review.stored))
-    undoes = restored.edits or (review.writer.deployer and sent not in (None, stored))
-    if undoes and review.writer.type is not RequestType.APPLY and review.is_undone(restored.result):
+    undoes = merged.edits or (review.writer.deployer and sent not in (None, stored))
+    if undoes and review.writer.type is not RequestType.APPLY and review.is_undone(merged.result):
         return OwnersDraft(managed.before, managed.before)
     draft = OwnersDraft(managed.sent, managed.before)
-    for part, value in {edit.part.path: edit for edit in restored.edits}.values():
+    for part, value in {edit.part.path: edit for edit in merged.edits}.values():
         if value is not part.live:
             if part.path.exact and value is ABSENT:
                 draft.reset(part.path.steps, {})
         # An atomic value with a real change in it is not restored.
-        elif not (review.writer.deployer and changes_around(review, part, restored.result)):
+        elif not (review.writer.deployer and changes_around(review, part, merged.result)):
             draft.reset(part.path.steps, managed.before)
-    for at in restored.emptied:
-        if (path := managed.locate(review.sent, at)).exact:
+    for path in merged.removed:
+        if path.exact:
             draft.reset(path.steps, {})
     return draft
 

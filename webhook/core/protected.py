@@ -9,9 +9,9 @@ from webhook.core.intent import own_entry
 from webhook.core.managed_fields import Manager, leaves_at, list_keys, owners_at
 from webhook.core.manifests import any_declares
 from webhook.core.paths import Elements, Keys, ListKey, Step
-from webhook.core.review import Review, Side
+from webhook.core.review import Review, Side, once
 from webhook.core.rules import OTHERS, Basis, Rule
-from webhook.core.values import Json, Location, metadata_map, starts
+from webhook.core.values import Json, Location, annotation, starts
 from webhook.core.walk import Field, Part, Walk
 from webhook.core.writers import RequestType, Role
 
@@ -126,13 +126,15 @@ def image_move(review: Review, field: Field) -> str:
 
 def is_allowed(review: Review, field: Field) -> bool:
     """Whether the annotation `fieldkeeper.io/allow` names a pin's rule, its preset or the new image."""
-    if ALLOW not in review.memo:
-        text = metadata_map(review.sent, "annotations").get(ALLOW, "")
-        review.memo[ALLOW] = {name.strip() for name in text.split(",")}
     names = [field.rule.name, field.rule.name.partition("/")[0]]
     if image_move(review, field):
         names += [repository(field.sent), field.sent.partition("@")[0].rsplit(":", 1)[0], field.sent]
-    return field.rule.basis is Basis.PIN and not review.memo[ALLOW].isdisjoint(names)
+    return field.rule.basis is Basis.PIN and not _allowed(review).isdisjoint(names)
+
+
+@once
+def _allowed(review: Review) -> set[str]:
+    return {name.strip() for name in (annotation(review.sent, ALLOW) or "").split(",")}
 
 
 def _is_edited(review: Review, field: Field) -> bool:

@@ -13,9 +13,8 @@ from webhook.core.late_writes import next_removed
 from webhook.core.next_holds import MAX_HOLDS
 from webhook.core.owners import is_guarded, next_owners, previous_owners
 from webhook.core.protected import edits_to_release
-from webhook.core.reference_forms import Repaired
 from webhook.core.reference_targets import next_targets
-from webhook.core.restore import Restored
+from webhook.core.restore import Merged
 from webhook.core.review import Operation, Review
 from webhook.core.rules import Basis
 from webhook.core.scale import STEPS, is_count, next_count, next_scaler, own_scaled_count
@@ -26,12 +25,12 @@ from webhook.core.writers import RequestType
 NO_ROOM = Reason(Outcome.PASSED, Cause.NO_ROOM, path=HELD)
 
 
-def at_peace(review: Review, verdicts: list[Verdict], restored: Restored, repaired: Repaired) -> Json | None:
+def at_peace(review: Review, verdicts: list[Verdict], merged: Merged) -> Json | None:
     """Return the stored object again, for a revert that changes no hold and no owner, as most do."""
-    stored, result, applies = review.holds, repaired.result, review.entry.operation == "Apply"
+    stored, result, applies = review.holds, merged.result, review.entry.operation == "Apply"
     annotations = metadata_map(review.stored, "annotations")
     current = (stored.seen and not stored.inherited) or HELD not in annotations
-    if not (restored.edits and current and review.writer.deployer and review.is_undone(result)):
+    if not (merged.edits and current and review.writer.deployer and review.is_undone(result)):
         return None
     if review.released or review.was_ignored or RESTORED in annotations or stored.doubted:
         return None
@@ -51,42 +50,38 @@ def at_peace(review: Review, verdicts: list[Verdict], restored: Restored, repair
         or next_targets(review, result) != stored.targets
     ):
         return None
-    if repaired.respelled != stored.respelled or previous_owners(review, restored).owners != before:
+    if merged.respelled != stored.respelled or previous_owners(review, merged).owners != before:
         return None
     return with_holds(review, result, stored, before, needed=False, real=False)
 
 
 def record(
-    review: Review, verdicts: list[Verdict], restored: Restored, repaired: Repaired, holds: list[Verdict]
+    review: Review, verdicts: list[Verdict], merged: Merged, holds: list[Verdict]
 ) -> tuple[Json, list[Reason]]:
     """Return the object to store. Where the holds do not fit, all end; where the merge does not, it goes."""
     can_record = review.operation not in (Operation.SCALE, Operation.PURGE)
     if sum(verdict.hold is not None for verdict in holds) <= max(MAX_HOLDS, len(review.holds.holds)):
-        result, reasons = _recorded(review, verdicts, restored, repaired, holds, can_record)
+        result, reasons = _recorded(review, verdicts, merged, holds, can_record)
         if not can_record or has_room(review, result):
             return result, reasons
     # No deployer may own what no hold records. Forgery is still undone: anyone can fill the annotations.
     ended = [ends(verdict.field, Cause.NO_ROOM) if verdict.hold else verdict for verdict in holds]
-    result, reasons = _recorded(review, verdicts, restored, repaired, ended, False)
+    result, reasons = _recorded(review, verdicts, merged, ended, False)
     if not has_room(review, result):
-        sent = Restored(review.sent, [], []), Repaired(review.sent, False, [], [])
-        result, reasons = _recorded(review, [], *sent, ended, False)
+        result, reasons = _recorded(review, [], Merged(review.sent), ended, False)
     return result, [*reasons, NO_ROOM]
 
 
 def _recorded(
     review: Review,
     verdicts: list[Verdict],
-    restored: Restored,
-    repaired: Repaired,
+    merged: Merged,
     holds: list[Verdict],
     can_record: bool,
 ) -> tuple[Json, list[Reason]]:
-    rules, operation, result = review.rules, review.operation, repaired.result
-    draft = next_owners(review, restored, verdicts, holds)
-    for path in (each for each in repaired.removed if each.exact):
-        draft.reset(path.steps, {})
-    if operation is Operation.SCALE and not restored.edits:
+    rules, operation, result = review.rules, review.operation, merged.result
+    draft = next_owners(review, merged, verdicts, holds)
+    if operation is Operation.SCALE and not merged.edits:
         own_scaled_count(review, draft)
     kept = {verdict.field.address for verdict in verdicts if verdict.keeps}
     doubted, reasons = discredit(review, draft, result, kept, can_record) if rules.trusting else (set(), [])
@@ -105,7 +100,7 @@ def _recorded(
     if not (rules.trusting or (rules.enforced and holds) or operation is Operation.CREATE):
         return with_owners(review, result, draft.owners), reasons
 
-    stored, after = review.holds, _next(review, verdicts, repaired, holds, draft, doubted)
+    stored, after = review.holds, _next(review, verdicts, merged, holds, draft, doubted)
     void = {at: stored.holds[at] for at in stored.holds.keys() - {each.field.address for each in holds}}
     needed = _is_needed(review, after._replace(holds={**void, **after.holds}), holds)
     real = is_real(review, result, draft.owners) or _takes_back(review, draft, bool(void))
@@ -121,7 +116,7 @@ def _recorded(
 def _next(
     review: Review,
     verdicts: list[Verdict],
-    repaired: Repaired,
+    merged: Merged,
     holds: list[Verdict],
     draft: OwnersDraft,
     doubted: set[str],
@@ -133,7 +128,7 @@ def _next(
         for field, _, hold, *_ in holds
         if hold and not hold.is_implied
     }
-    writer, targets = review.writer, next_targets(review, repaired.result)
+    writer, targets = review.writer, next_targets(review, merged.result)
     # kapp sends nothing while the object is as it recorded it, and then no changed target could be noticed.
     recheck = review.holds.recheck
     if writer.deployer and writer.deployer.client_side == "replace":
@@ -143,7 +138,7 @@ def _next(
         lasting,
         tuple(sorted(doubted)),
         targets,
-        repaired.respelled and bool(targets),
+        merged.respelled and bool(targets),
         recheck and bool(targets),
         next_removed(review, verdicts),
         replicas,

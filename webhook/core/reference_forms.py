@@ -4,29 +4,20 @@ A reference to the object's own namespace has two spellings: with that namespace
 one to the other makes a new generation, which triggers a reconcile and means nothing else.
 """
 
-from typing import NamedTuple
-
-from webhook.core.decision import Cause, Outcome, Reason
+from webhook.core.decision import Cause, Outcome
 from webhook.core.draft import Draft
 from webhook.core.edits import obstacle
 from webhook.core.fields import is_owned
 from webhook.core.intent import own_entry
-from webhook.core.managed_fields import FieldPath
 from webhook.core.paths import key_token
 from webhook.core.reference_targets import has_changed
 from webhook.core.references import References, Siblings, siblings
+from webhook.core.restore import Merged
 from webhook.core.review import Operation, Review, Side, reason
 from webhook.core.rules import Rule
 from webhook.core.values import ABSENT, Json, Location, canonical, equal, lookup
 from webhook.core.walk import Field
 from webhook.core.writers import RequestType
-
-
-class Repaired(NamedTuple):
-    result: Json
-    respelled: bool
-    removed: list[FieldPath]
-    reasons: list[Reason]
 
 
 def stores_references(review: Review, rule: Rule, obj: Json) -> bool:
@@ -50,9 +41,8 @@ def is_resolved(review: Review, field: Field) -> bool:
     return stores_references(review, field.rule, review.stored) and not obstacle(review, field)
 
 
-def repair_references(review: Review, result: Json, wanted: bool) -> Repaired:
-    found = Repaired(result, review.holds.respelled, [], [])
-    if wanted and review.operation is Operation.UPDATE and review.writer.type is not RequestType.BOOKKEEPING:
+def repair_references(review: Review, found: Merged) -> Merged:
+    if review.operation is Operation.UPDATE and review.writer.type is not RequestType.BOOKKEEPING:
         for rule in review.rules.enforced:
             if rule.references and review.side(rule) is not Side.OTHER:
                 found = _separated(review, rule, rule.references, found)
@@ -61,12 +51,12 @@ def repair_references(review: Review, result: Json, wanted: bool) -> Repaired:
     return found
 
 
-def _separated(review: Review, rule: Rule, references: References, so_far: Repaired) -> Repaired:
+def _separated(review: Review, rule: Rule, references: References, so_far: Merged) -> Merged:
     """Where a write leaves both a reference and its value, drop the one that the deployer does not declare.
 
     If it declares both, there is no telling which is meant, and the controller's own error is the answer.
     """
-    result, removed, reasons = so_far.result, [*so_far.removed], [*so_far.reasons]
+    result, removed, reasons = so_far.result, [*so_far.removed], [*so_far.repairs]
     draft, entry = Draft(result), own_entry(review, review.managed.sent)
     compared: dict[Location, bool] = {}
 
@@ -102,12 +92,12 @@ def _separated(review: Review, rule: Rule, references: References, so_far: Repai
                     reasons.append(reason(Outcome.REPAIRED, *told, str(drop[-1])))
                     draft.put(drop, ABSENT)
                     removed.append(review.managed.locate(result, drop))
-    return Repaired(draft.root, so_far.respelled, removed, reasons)
+    return so_far._replace(result=draft.root, removed=removed, repairs=reasons)
 
 
-def _respelled(review: Review, rule: Rule, so_far: Repaired) -> Repaired:
+def _respelled(review: Review, rule: Rule, so_far: Merged) -> Merged:
     """Respell a reference if only that would trigger a reconcile, and keep it so until Git's next change."""
-    due, draft, reasons = has_changed(review, rule), Draft(so_far.result), [*so_far.reasons]
+    due, draft, reasons = has_changed(review, rule), Draft(so_far.result), [*so_far.repairs]
     if not (due or so_far.respelled):
         return so_far
     if not equal(
@@ -122,7 +112,7 @@ def _respelled(review: Review, rule: Rule, so_far: Repaired) -> Repaired:
             reasons.append(reason(Outcome.REPAIRED, Cause.STALE_REFERENCE, rule, _address(at)))
         if value != lookup(so_far.result, at):
             draft.put(at, value)
-    return Repaired(draft.root, so_far.respelled or bool(places), so_far.removed, reasons)
+    return so_far._replace(result=draft.root, respelled=so_far.respelled or bool(places), repairs=reasons)
 
 
 def _spellings(review: Review, rule: Rule, obj: Json) -> list[Location]:

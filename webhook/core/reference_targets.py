@@ -11,7 +11,7 @@ from webhook.core.digests import short_digest
 from webhook.core.fields import fields_of
 from webhook.core.lists import pair
 from webhook.core.references import References, siblings
-from webhook.core.review import Operation, Review, Side
+from webhook.core.review import Operation, Review, Side, once
 from webhook.core.rules import Rule
 from webhook.core.values import Json, canonical, leaves, lookup, same_content
 from webhook.core.writers import RequestType
@@ -48,15 +48,13 @@ def next_targets(review: Review, result: Json) -> dict[str, str]:
     return recorded
 
 
+@once
 def _targets(review: Review, rule: Rule) -> _Targets | None:
     references = rule.references
     if not (references and references.targets and review.operation is Operation.UPDATE):
         return None
-    if references not in review.memo:
-        now = _is_in_use(review, rule, references) and review.cache.now()
-        review.memo[references] = _look(review, rule, references, now // _TICK_SECONDS) if now else None
-    found: _Targets | None = review.memo[references]
-    return found
+    now = _is_in_use(review, rule, references) and review.cache.now()
+    return _look(review, rule, references, now // _TICK_SECONDS) if now else None
 
 
 def _is_in_use(review: Review, rule: Rule, references: References) -> bool:

@@ -1,28 +1,35 @@
 """Putting values back into the sent object."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
+from webhook.core.decision import Reason
 from webhook.core.draft import APPEND, Draft
 from webhook.core.lists import pair
+from webhook.core.managed_fields import FieldPath
 from webhook.core.review import Review
 from webhook.core.values import ABSENT, Json, Location, equal, lookup
 from webhook.core.verdict import Edit
 from webhook.core.walk import Part
 
 
-class Restored(NamedTuple):
+class Merged(NamedTuple):
+    """The content to store."""
+
     result: Json
-    edits: list[Edit]
+    edits: Sequence[Edit] = ()
     """Those that no other encloses."""
-    emptied: list[Location]
-    """Parents that went with a removed part."""
+    removed: Sequence[FieldPath] = ()
+    """What has gone besides: parents that a removal has emptied, and one of a reference and its value."""
+    respelled: bool = False
+    repairs: Sequence[Reason] = ()
 
 
 def _at(edit: Edit) -> Location:
     return edit.part.sent_at or ()
 
 
-def restore(review: Review, edits: list[Edit]) -> Restored:
+def restore(review: Review, edits: list[Edit]) -> Merged:
     """Make the edits, all of which were found in the sent object."""
     edits = _outermost(edits)
     draft = Draft(review.sent)
@@ -40,7 +47,8 @@ def restore(review: Review, edits: list[Edit]) -> Restored:
             emptied += _remove(draft, at, removals[at].live_missing)
         else:
             _keep_order(review, draft, at, appended[at])
-    return Restored(draft.root, edits, emptied)
+    removed = [review.managed.locate(review.sent, at) for at in emptied]
+    return Merged(draft.root, edits, removed, review.holds.respelled)
 
 
 def _remove(draft: Draft, at: Location, new_parents: int) -> list[Location]:

@@ -1,8 +1,10 @@
 """One write under review: the facts that every step of the decision reads. None of them changes."""
 
 from base64 import b64encode
-from dataclasses import dataclass, replace
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
 from enum import StrEnum, auto
+from typing import ParamSpec, TypeVar
 
 import orjson
 
@@ -28,7 +30,7 @@ from webhook.core.managed_fields import ManagedFields, Manager
 from webhook.core.paths import address_tree, select
 from webhook.core.rules import Has, Policy, Rule, Writer
 from webhook.core.selection import NO_RULES, Selection
-from webhook.core.values import Json, is_empty, lookup, metadata_map, same_content
+from webhook.core.values import Json, annotation, is_empty, lookup, metadata_map, same_but_for
 from webhook.core.writers import Identity, RequestType, Role, identify, role, standing_for
 
 BUILT_IN_GROUPS = frozenset(["", "apps", "autoscaling", "batch", "policy"]) | {
@@ -59,6 +61,22 @@ class Side(StrEnum):
     OTHER = auto()
 
 
+_Arguments = ParamSpec("_Arguments")
+_Answer = TypeVar("_Answer")
+
+
+def once(function: Callable[_Arguments, _Answer]) -> Callable[_Arguments, _Answer]:
+    """Work an answer out once in a review: it is dear, or a watch could change it in mid-decision."""
+
+    def remembered(review: "Review", *arguments: Json) -> Json:
+        key = (function, *[id(each) if type(each) is dict else each for each in arguments])
+        if (found := review.memo.get(key)) is None:
+            found = review.memo[key] = function(review, *arguments), arguments  # type: ignore
+        return found[0]
+
+    return remembered  # type: ignore[return-value]
+
+
 @dataclass(frozen=True, slots=True)
 class Review:
     request: Request
@@ -81,8 +99,8 @@ class Review:
     """While the object was ignored, anyone could write its holds and managedFields."""
     trusts_holds: bool
     """Their digests cannot be checked, so the holds are taken at their word."""
-    memo: dict[object, Json]
-    """Answers that are dear to work out, or that a watch could change in the middle of a decision."""
+    memo: dict[object, Json] = field(default_factory=dict, init=False)
+    """Only for `once`. It keeps the arguments too, so that no other object gets their id."""
 
     @property
     def is_deploy(self) -> bool:
@@ -97,7 +115,7 @@ class Review:
         uid = lookup(self.stored, ("metadata", "uid"))
         holds = {**decode(self.cache.audit_holds(uid) or None if type(uid) is str else None)[0].holds}
         holds |= self.holds.holds
-        return replace(self, holds=self.holds._replace(holds=holds), addresses=address_tree(holds), memo={})
+        return replace(self, holds=self.holds._replace(holds=holds), addresses=address_tree(holds))
 
     def updater(self, name: str, subresource: str = "") -> Manager:
         return Manager(name[:128], "Update", subresource, self.sent.get("apiVersion", ""))
@@ -128,15 +146,10 @@ class Review:
         """Whether `fieldkeeper release` has marked this field, a part of it or a parent."""
         return bool(self.released and (self.released.above(address) or self.released.below(address)))
 
+    @once
     def is_undone(self, result: Json) -> bool:
         """Whether the result has the stored content, leaving aside the holds."""
-        if id(result) not in self.memo:
-            was, now = (metadata_map(obj, "annotations") | {HELD: ""} for obj in (self.stored, result))
-            same = was == now and same_content(
-                self.stored, result, ("labels", "finalizers", "ownerReferences")
-            )
-            self.memo[id(result)] = same, result  # It keeps its id in use.
-        return bool(self.memo[id(result)][0])
+        return same_but_for([HELD], self.stored, result)
 
     def missed(self, deployers: tuple[str, ...] = ()) -> bool:
         """Whether one of these deployers, or with none any, has written since the webhook last saw one."""
@@ -146,14 +159,11 @@ class Review:
             if not deployers or manager.name in deployers
         )
 
+    @once
     def condition(self, rule: Rule) -> bool | None:
         """A rule's `while`: true if any is. One that this write makes false outweighs those not known."""
-        if rule not in self.memo:
-            self.memo[rule] = self._ask(rule) if rule.conditions else not rule.withdrawn
-        answer: bool | None = self.memo[rule]
-        return answer
-
-    def _ask(self, rule: Rule) -> bool | None:
+        if not rule.conditions:
+            return not rule.withdrawn
         if rule.hand_back_by_scale and self.cache.may_scale(self.request.resource) is False:
             return False
         unknown = withdrawn = False
@@ -186,16 +196,18 @@ class Review:
     def manifest(self, obj: Json, deployer: Writer | None = None) -> Json:
         """Return the manifest that a deployer, by default the writer, has recorded on an object, or None."""
         deployer = deployer or self.writer.deployer
-        text = metadata_map(obj, "annotations").get((deployer and deployer.manifest_annotation) or "", "")
-        if ("manifest", text) not in self.memo:
-            try:
-                self.memo["manifest", text] = _as_stored(orjson.loads(text)) if text else None
-            except orjson.JSONDecodeError:
-                self.memo["manifest", text] = None
-        found = self.memo["manifest", text]
+        key = deployer and deployer.manifest_annotation
+        return self._manifest(obj, key) if key else None
+
+    @once
+    def _manifest(self, obj: Json, key: str) -> Json:
+        try:
+            found = orjson.loads(annotation(obj, key) or "null")
+        except orjson.JSONDecodeError:
+            return None
         # Annotations get copied, so it may be another object's.
         own = all(lookup(found, at) == lookup(obj, at) for at in (("kind",), ("metadata", "name")))
-        return found if own and type(found) is dict else None
+        return _as_stored(found) if own and type(found) is dict else None
 
 
 def _as_stored(manifest: Json) -> Json:
@@ -249,7 +261,6 @@ def review_of(request: Request, policy: Policy, cache: ClusterCache, rules: Sele
         damage,
         was_ignored,
         holds.keyed and stored is sent,
-        {},
     )
 
 
@@ -269,17 +280,11 @@ def _operation(request: Request, holds: Holds, damage: str) -> Operation:
 
 
 def _only_drops_holds(request: Request, holds: Holds) -> bool:
-    was, now = (metadata_map(obj, "annotations") for obj in (request.old, request.new))
-    changed = {key for key in was.keys() | now.keys() if was.get(key) != now.get(key)}
+    now = metadata_map(request.new, "annotations")
     try:
         left, _ = decode(now.get(HELD))
     except DamagedHolds:
         return False
-    rest = holds if left.replicas else holds.without_count()
-    some = all(holds.holds.get(at) == hold for at, hold in left.holds.items())
-    some = some and left == rest._replace(holds=left.holds)
-    return (
-        (HELD not in now or some)
-        and all(key == HELD or (key in (RELEASE, RESTORED) and key not in now) for key in changed)
-        and same_content(request.old, request.new, ("labels",))
-    )
+    rest = (holds if left.replicas else holds.without_count())._replace(holds=left.holds)
+    fewer = HELD not in now or (left == rest and left.holds.items() <= holds.holds.items())
+    return fewer and same_but_for([HELD, *{RELEASE, RESTORED} - now.keys()], request.old, request.new)

@@ -169,6 +169,10 @@ class Rule:
         )
 
     @cached_property
+    def hands_count_back(self) -> bool:
+        return self.hand_back_by_scale or self.keeps_count
+
+    @cached_property
     def watched(self) -> tuple[Exists, ...]:
         return tuple(condition for condition in self.conditions if isinstance(condition, Exists))
 

@@ -4,16 +4,19 @@ So the deployer's write notes Git's count in the annotation, and managedFields s
 two a hold is implied, whether a preset, a rule or the annotation keeps the count.
 """
 
-from webhook.core.decision import Deploy
+from dataclasses import replace
+
+from webhook.core.decision import Cause, Deploy
 from webhook.core.entries import OwnersDraft
-from webhook.core.evidence import controller_wrote
-from webhook.core.holds import HAND_BACK_MANAGER, Evidence, Hold
+from webhook.core.fields import controller_wrote, fields_of
+from webhook.core.holds import HAND_BACK_MANAGER, PROBE_MANAGER, Evidence, Hold
 from webhook.core.managed_fields import Manager, claimed, owners_at
-from webhook.core.review import Operation, Review, Side
+from webhook.core.paths import parse
+from webhook.core.review import Operation, Review, Side, once
 from webhook.core.rules import CONTROLLERS, Rule, Writer
 from webhook.core.selection import NO_RULES, select
 from webhook.core.values import ABSENT, lookup
-from webhook.core.verdict import Verdict
+from webhook.core.verdict import Verdict, keeps
 from webhook.core.walk import Field
 from webhook.core.writers import RequestType, Role
 
@@ -27,6 +30,7 @@ def noted_count(review: Review) -> str:
     return "" if stale else holds.replicas
 
 
+@once
 def next_count(review: Review) -> tuple[str, str]:
     """Return Git's count after this write, and the deployer that has applied it."""
     writer, noted = review.writer, noted_count(review)
@@ -153,9 +157,7 @@ def own_scaled_count(review: Review, draft: OwnersDraft) -> None:
     The API server would replace all that any other manager owns, if it were named here.
     """
     before, rules = review.managed.before, review.rules.enforced
-    if review.request.field_manager == HAND_BACK_MANAGER and any(
-        r.hand_back_by_scale or r.keeps_count for r in rules
-    ):
+    if review.request.field_manager == HAND_BACK_MANAGER and any(r.hands_count_back for r in rules):
         appliers = [m for m in before if m.operation == "Apply" and review.is_deployers(m)]
         return draft.reset(STEPS, {manager: before[manager] for manager in appliers})
     for rule in rules if lookup(review.stored, AT) != lookup(review.sent, AT) else ():
@@ -173,3 +175,11 @@ def own_scaled_count(review: Review, draft: OwnersDraft) -> None:
         due = before if watched else watched is None or (deleted and review.sent["spec"].get("replicas"))
         if due and not draft.owners and rule.manager:
             return draft.add(review.updater(rule.manager, "scale"), [STEPS])
+
+
+def probe(review: Review, rule: Rule) -> list[Verdict]:
+    """Of writes to `/scale`, only a hand-back's dry run is undone. That shows that the webhook is called."""
+    if review.request.field_manager != PROBE_MANAGER or not rule.hands_count_back:
+        return []
+    counts = fields_of(review, replace(rule, paths=(parse("spec.replicas"),), together=0), review.sent)
+    return [keeps(field, Cause.CONDITION, None)._replace(outcome=None) for field in counts]

@@ -85,6 +85,15 @@ def metadata_map(obj: Json, name: str) -> dict[str, str]:
     return (obj.get("metadata") or {}).get(name) or {}
 
 
+def annotation(obj: Json, key: str) -> str | None:
+    return metadata_map(obj, "annotations").get(key)
+
+
+def same_but_for(annotations: list[str], old: Json, new: Json) -> bool:
+    was, now = (metadata_map(obj, "annotations") | dict.fromkeys(annotations, "") for obj in (old, new))
+    return was == now and same_content(old, new, ("labels", "finalizers", "ownerReferences"))
+
+
 def same_content(
     old: Json,
     new: Json,

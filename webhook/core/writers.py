@@ -9,7 +9,7 @@ from webhook.core.holds import HELD
 from webhook.core.managed_fields import ManagedFields, Manager
 from webhook.core.paths import select
 from webhook.core.rules import CONTROLLERS, Policy, Rule, Writer
-from webhook.core.values import Json, metadata_map, same_content
+from webhook.core.values import Json, metadata_map, same_but_for, same_content
 
 EDITS = {f"kubectl-{verb}" for verb in ("edit", "patch", "label", "annotate", "set", "rollout")}
 _CONSOLES = {"argocd-server", "k9s", "Mozilla"}
@@ -158,19 +158,14 @@ def _request_type(request: Request, deployer: Writer, managed: ManagedFields) ->
     if not request.field_manager or _moves_ownership(request, managed, annotations):
         return RequestType.BOOKKEEPING
     applies = Manager(request.field_manager, "Apply") in managed.sent
-    if applies and not copied and _only_brings_holds(request, annotations):
+    # helm-controller patches in whatever its dry run shows, also a change of the holds.
+    if applies and not copied and HELD in annotations and same_but_for([HELD], request.old, request.new):
         return RequestType.BOOKKEEPING
     if applies and not any(
         m.operation == "Update" and m.name == request.field_manager for m in managed.active
     ):
         return RequestType.APPLY
     return replace if deployer.client_side == "replace" else RequestType.PATCH
-
-
-def _only_brings_holds(request: Request, annotations: dict[str, str]) -> bool:
-    """helm-controller patches in whatever its dry run shows, also a change of the holds."""
-    same = annotations | {HELD: ""} == metadata_map(request.old, "annotations") | {HELD: ""}
-    return HELD in annotations and same and same_content(request.old, request.new, ("labels",))
 
 
 def _applies(request: Request, managed: ManagedFields) -> bool:
