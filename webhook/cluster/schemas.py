@@ -5,10 +5,10 @@ from concurrent.futures import ThreadPoolExecutor
 
 from cachetools import LRUCache
 
+from webhook.admission.schema import Schema, reduced
 from webhook.background import Complaints
 from webhook.cluster.client import Client
 from webhook.cluster.presence import DEFINITIONS
-from webhook.core.schema import Schema, reduced
 from webhook.core.values import Json, lookup
 
 _REMEMBERED = 64

@@ -5,6 +5,7 @@ from collections.abc import Callable
 from typing import Any
 
 from webhook import metrics
+from webhook.cluster.audit_holds import AuditHolds
 from webhook.cluster.client import ApiError, Client
 from webhook.cluster.counts import Counts, scaled_resources
 from webhook.cluster.presence import DEFINITIONS, DefinitionsRefused
@@ -12,7 +13,6 @@ from webhook.cluster.relations import Relations
 from webhook.cluster.rights import ScaleRights
 from webhook.cluster.targets import Targets
 from webhook.cluster.watch import Watch
-from webhook.core.audit import AuditHolds
 from webhook.core.cluster import ClusterCache, Target
 from webhook.core.decision import Decision, Request
 from webhook.core.references import References

@@ -1,8 +1,8 @@
 """Conditions answered from a list of objects."""
 
+from webhook.cluster.audit_holds import AuditHolds
 from webhook.cluster.relations import is_about, mentions, target_among
 from webhook.cluster.targets import best_fitting, identifiers_of
-from webhook.core.audit import AuditHolds
 from webhook.core.cluster import ClusterCache, Target
 from webhook.core.decision import Decision, Request
 from webhook.core.references import References

@@ -4,9 +4,9 @@ from typing import NamedTuple
 
 import orjson
 
+from webhook.admission.schema import Schema, might_refuse
+from webhook.admission.validity import is_safe
 from webhook.core.decision import Decision, Request
-from webhook.core.schema import Schema, might_refuse
-from webhook.core.validity import is_safe
 from webhook.core.values import Json, same_content
 from webhook.server.trials import Trial, trial_of
 

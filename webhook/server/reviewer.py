@@ -5,11 +5,11 @@ from functools import partial
 
 from webhook import logs
 from webhook.admission.review import Answer, answer, parse_review
+from webhook.admission.schema import Schema
 from webhook.core.cluster import ClusterCache
 from webhook.core.decision import Decision, LetGo, Outcome, Request
 from webhook.core.merge import decide
 from webhook.core.rules import Policy
-from webhook.core.schema import Schema
 from webhook.core.values import Json
 from webhook.server.merges import merge_of
 from webhook.server.probe import is_probe, probe_response

@@ -8,10 +8,10 @@ from time import perf_counter
 from prometheus_client import Counter
 
 from webhook import logs
+from webhook.admission.schema import Schema
 from webhook.cluster.schemas import Schemas
 from webhook.core.decision import Cause, LetGo
 from webhook.core.review import BUILT_IN_GROUPS
-from webhook.core.schema import Schema
 from webhook.server.merges import Merge
 from webhook.server.reply import Reply
 from webhook.server.trials import NO_RIGHT, Finding, Result, Trials
