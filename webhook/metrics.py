@@ -13,13 +13,13 @@ DURATION = Histogram(
 FIELDS = {
     outcome: Counter(f"fieldkeeper_fields_{outcome}", description, ["rule", "writer", "mode", "dry_run"])
     for outcome, description in {
-        "kept": "Units kept against a writer.",
+        "kept": "Fields kept against a writer.",
         "warned": "Changes that drew a warning.",
         "denied": "Changes that were refused.",
         "repaired": "References separated from their values, and false claims of a field manager undone.",
     }.items()
 }
-PASSED = Counter("fieldkeeper_fields_passed", "Units left as sent, and why.", ["rule", "cause"])
+PASSED = Counter("fieldkeeper_fields_passed", "Fields left as sent, and why.", ["rule", "cause"])
 HOLDS_MADE = Counter("fieldkeeper_holds_made", "Holds made, dry runs aside.", ["rule"])
 HOLDS_ENDED = Counter("fieldkeeper_holds_ended", "Holds ended, dry runs aside.", ["rule", "cause"])
 HANDED_BACK = Counter("fieldkeeper_fields_handed_back", "Values written back for a deployer.", ["rule"])

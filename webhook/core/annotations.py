@@ -9,7 +9,7 @@ from webhook.core.entries import in_order, listed, moves_back
 from webhook.core.holds import HELD, NO_HOLDS, RELEASE, RESTORED, DamagedHolds, Holds, decode, encode
 from webhook.core.managed_fields import Manager, Owners, owned_part
 from webhook.core.review import Operation, Review
-from webhook.core.values import ABSENT, Json, metadata_map, same_content
+from webhook.core.values import ABSENT, Json, annotation, metadata_map, same_content
 from webhook.core.writers import RequestType
 
 MAX_ANNOTATION_BYTES = 256 * 1024
@@ -41,8 +41,8 @@ def with_marks(review: Review, result: Json, owners: Owners, used: bool, release
         result = annotated(result, RESTORED, _keyed(review, brought) if worth else None)
         return annotated(result, RELEASE, None)
     if RESTORED in stored:
-        spent = writer.deployer or any(manager.operation == "Apply" for manager in owners)
-        sent = metadata_map(result, "annotations").get(RESTORED)
+        spent = writer.deployer or any(manager.applies for manager in owners)
+        sent = annotation(result, RESTORED)
         result = annotated(result, RESTORED, None if spent or sent is None else _keyed(review, sent))
     # A mark lasts until a deployer's real write, also across a controller that wipes annotations.
     if RELEASE in stored and writer.deployer and (used or writer.type is not RequestType.BOOKKEEPING):
@@ -64,7 +64,7 @@ def _keyed(review: Review, text: str) -> str | None:
 
 def with_holds(review: Review, result: Json, holds: Holds, owners: Owners, needed: bool, real: bool) -> Json:
     """Store the owners, and the holds. Unless they are `needed`, those only go along with a `real` write."""
-    text = None if review.was_ignored else metadata_map(review.stored, "annotations").get(HELD)
+    text = None if review.was_ignored else annotation(review.stored, HELD)
     result = annotated(result, HELD, text)
     if not (real or needed):
         unchanged = with_owners(review, result, owners)
@@ -108,9 +108,7 @@ def _content(review: Review, obj: Json) -> Json:
 def _moves_version(review: Review, result: Json, owners: Owners) -> bool:
     """Flux applies only if its dry run shows a difference, and an entry's new API version is none."""
     entries = result["metadata"].get("managedFields")
-    undone = (
-        review.writer.type is RequestType.APPLY and owners == review.managed.before != review.managed.sent
-    )
+    undone = review.applies and owners == review.managed.before != review.managed.sent
     return undone and review.is_undone(result) and entries != review.stored["metadata"].get("managedFields")
 
 

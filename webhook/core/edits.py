@@ -13,8 +13,8 @@ from webhook.core.managed_fields import (
     FieldPath,
     FieldSet,
     Manager,
-    Steps,
     children,
+    every,
     leaves_at,
     list_keys,
     owners_at,
@@ -23,7 +23,6 @@ from webhook.core.review import Review, once
 from webhook.core.values import ABSENT, Json, Location, equal, lookup
 from webhook.core.verdict import Edit
 from webhook.core.walk import Field, Part
-from webhook.core.writers import RequestType
 
 
 def obstacle(review: Review, field: Field, created: int = 0) -> Cause | None:
@@ -74,7 +73,7 @@ def dropped(review: Review, field: Field, hold: Hold) -> tuple[Edit, ...]:
     """
     if field.rule.derives or field.in_atomic_value:
         parts = {part.path: _whole(review, part) for part in field.parts}.values()
-        return tuple(Edit(part, ABSENT) for part in parts if part.sent is not ABSENT and not field.changed)
+        return tuple(Edit(part, ABSENT) for part in parts if part.sent is not ABSENT and not field.differs)
     found = (_in_sent(review, leaf) for leaf in left_to_controller(review, field, hold))
     # A pruned value may have come back as its default.
     return tuple(
@@ -119,7 +118,7 @@ def without_controllers_keys(
     share a name.
     """
     managed, digests = review.managed, review.digests
-    if review.writer.type is not RequestType.APPLY or field.is_reference or field.in_atomic_value:
+    if not review.applies or field.is_reference or field.in_atomic_value:
         return ()
     if not (declared_before(review, field, hold) and declares(own_entry(review, managed.sent), field)):
         return ()
@@ -133,7 +132,7 @@ def without_controllers_keys(
             draft.put(("", *(key.sent_at or ())[len(part.sent_at or ()) :]), ABSENT)
         found += keys
         left |= digests.of_leaves(draft.root.get("", ABSENT), (part.name,) if part.name else ())
-    live = set[Steps]().union(*leaves_at(managed.before, field.steps).values())
+    live = every(leaves_at(managed.before, field.steps))
     only_adds = hold.mixed or (not even_if_git_only_adds and hold.leaves <= left)
     in_gits_place = not unpack(hold.taken) <= {*map(digests.of_path, live)}
     return () if only_adds and not in_gits_place else tuple(Edit(part, ABSENT) for part in found)

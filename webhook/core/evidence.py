@@ -28,13 +28,13 @@ def fields_with_evidence(review: Review, rule: Rule) -> Iterator[Field]:
 def _implied_hold(review: Review, field: Field) -> Hold | None:
     """Git's last value is not known. So under `until: changed`, only a write that drops the field reverts."""
     rule = field.rule
-    if rule.until == "released" or not field.changed:
+    if rule.until == "released" or not field.differs:
         shown = controller_wrote(review, field, all_of_it=False)
     else:
         shown = _is_dropped_unasked(review, field) and controller_wrote(review, field, all_of_it=True)
     if shown:
         return Hold(rule.of[0].name, "", ("",), evidence=Evidence.OWNERS)
-    return _guess(review, field) if rule.audit and field.changed else None
+    return _guess(review, field) if rule.audit and field.differs else None
 
 
 def _is_dropped_unasked(review: Review, field: Field) -> bool:

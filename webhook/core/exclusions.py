@@ -14,7 +14,6 @@ from webhook.core.review import Review
 from webhook.core.scale import autoscalers
 from webhook.core.values import ABSENT, Json, equal
 from webhook.core.walk import Field
-from webhook.core.writers import RequestType
 
 
 def _is_among(value: Json, values: tuple[Json, ...]) -> bool:
@@ -23,13 +22,13 @@ def _is_among(value: Json, values: tuple[Json, ...]) -> bool:
 
 def why_git_wins(review: Review, field: Field, hold: Hold, is_revert: bool) -> Cause | None:
     rule = field.rule
-    if field.changed and _is_among(field.sent, rule.unless_incoming):
+    if field.differs and _is_among(field.sent, rule.unless_incoming):
         return Cause.CHANGED
     if review.condition_is_false(rule, hold if is_revert and not hold.is_implied else None):
         return Cause.CONDITION
     if hold.is_implied and {*map(review.condition, autoscalers(review, field, hold))} == {False}:
         return Cause.CONDITION
-    if not field.changed:
+    if not field.differs:
         return None
     if _is_among(field.live, rule.unless_stored):
         return Cause.CONDITION
@@ -75,7 +74,7 @@ def _only_adds(review: Review, field: Field, hold: Hold | None) -> bool:
 
 def stops_applying(review: Review, field: Field, hold: Hold) -> bool:
     """Whether the controller's apply lets go of what it had. The API server may have pruned nothing."""
-    if review.writer.type is not RequestType.APPLY or hold.by != review.writer.manager:
+    if not review.applies or hold.by != review.writer.manager:
         return False
     applied = leaves_at(review.managed.sent, field.steps).get(review.entry, ())
     return not unpack(hold.applied) <= set(map(review.digests.of_path, applied))

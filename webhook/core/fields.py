@@ -111,7 +111,7 @@ def _is_still_guarded(review: Review, field: Field, hold: Hold) -> bool:
     """Whoever wrote beside the controller's value unseen, the deployer that owns it meets no conflict."""
     if not hold.guarded:
         return False
-    theirs = {leaf.steps for leaf in controllers_leaves(review, field, hold, live=True)}
+    theirs = controllers_steps(review, field, hold, live=True)
     owned = leaves_at(review.managed.before, field.steps)
     return any(review.is_unforced(manager) and leaves & theirs for manager, leaves in owned.items())
 
@@ -187,6 +187,10 @@ def controllers_leaves(review: Review, field: Field, hold: Hold, live: bool = Fa
                 keys = tuple(key for key in (part.name, *at) if key and type(key) is str)
                 if not review.digests.of_leaves(item, keys) <= gits:
                     yield Leaf(part, at, steps)
+
+
+def controllers_steps(review: Review, field: Field, hold: Hold, live: bool = False) -> set[Steps]:
+    return {leaf.steps for leaf in controllers_leaves(review, field, hold, live)}
 
 
 def _leaves(

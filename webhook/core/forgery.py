@@ -94,7 +94,7 @@ def _claims(
         had, has = leaves_at(before, present), leaves_at(draft.owners, present)
         for manager, leaves in leaves_at(suspects, present).items():
             if (leaves := leaves & has.get(manager, set())) and (
-                field.changed or leaves - had.get(manager, set())
+                field.differs or leaves - had.get(manager, set())
             ):
                 yield field, manager, leaves
 
@@ -109,6 +109,6 @@ def _unowned(review: Review, draft: OwnersDraft, rule: Rule, result: Json, kept:
     for field in fields_of(review, rule, result, True):
         for part in field.parts if field.address not in kept else ():
             steps = part.path.steps
-            added = not vouched or field.changed or is_owned(review.managed.before, steps)
+            added = not vouched or field.differs or is_owned(review.managed.before, steps)
             if added and not review.digests.absent(part.sent) and not is_owned(draft.owners, steps):
                 yield steps

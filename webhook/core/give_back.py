@@ -6,7 +6,7 @@ from contextlib import suppress
 from dataclasses import replace
 
 from webhook.core.entries import OwnersDraft
-from webhook.core.fields import controllers_leaves, fields_of
+from webhook.core.fields import controllers_steps, fields_of
 from webhook.core.globs import Globs
 from webhook.core.holds import RESTORED, DamagedHolds, decode
 from webhook.core.managed_fields import leaves_at, owners_at
@@ -16,7 +16,7 @@ from webhook.core.references import References
 from webhook.core.review import Review
 from webhook.core.rules import Basis, Rule, Writer
 from webhook.core.scale import AT, STEPS, noted_count, owned_unforced_under
-from webhook.core.values import lookup, metadata_map
+from webhook.core.values import annotation, lookup
 
 _KEYLESS = re.compile(r"\[#[^]]*\]")
 _USUAL = References("Ref", ("ARN", "ID", "Name"), ("from", "name"), ("from", "namespace"), "value", ())
@@ -61,23 +61,17 @@ def give_count_back(review: Review, draft: OwnersDraft) -> None:
 def give_back_restored(review: Review, draft: OwnersDraft) -> None:
     """A restore puts managedFields back in a write of its own. Anyone could have written those holds."""
     try:
-        holds, addresses = decode(metadata_map(review.stored, "annotations").get(RESTORED))
+        holds, addresses = decode(annotation(review.stored, RESTORED))
     except DamagedHolds:
         return
     digests = review.digests._replace(salt=holds.origin.rpartition("/")[2])
     holds = holds._replace(seen="")
     review = replace(review, holds=holds, addresses=addresses, digests=digests, trusts_holds=True)
-    for rule in review.rules.trusting:
-        for field in fields_of(review, rule, review.sent):
-            if field.hold and not field.changed:
-                theirs = {leaf.steps for leaf in controllers_leaves(review, field, field.hold)}
-                for manager, leaves in leaves_at(draft.owners, field.steps).items():
-                    for leaf in (
-                        leaves & theirs
-                        if manager.operation == "Apply" and review.is_deployers(manager)
-                        else ()
-                    ):
-                        draft.move(
-                            [leaf], manager, controllers_entry(review, field, field.hold, leaf).unverified()
-                        )
+    for field in (each for rule in review.rules.trusting for each in fields_of(review, rule, review.sent)):
+        if not field.hold or field.differs:
+            continue
+        theirs = controllers_steps(review, field, field.hold)
+        for manager, leaves in leaves_at(draft.owners, field.steps).items():
+            for leaf in leaves & theirs if manager.applies and review.is_deployers(manager) else ():
+                draft.move([leaf], manager, controllers_entry(review, field, field.hold, leaf).unverified())
     give_count_back(review, draft)

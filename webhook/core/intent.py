@@ -25,9 +25,9 @@ class Intent(Enum):
 
 
 def intent_of(review: Review, field: Field, hold: Hold) -> Intent:
-    if review.writer.type is RequestType.APPLY:
+    if review.applies:
         return _of_apply(review, field, hold)
-    if field.changed:
+    if field.differs:
         edited = not hold.is_implied and changed_in_manifest(review, field)
         return Intent.CHANGED if edited or not _is_gits_last(review, field, hold) else Intent.UNCHANGED
     if _is_removed_in_manifest(review, field, hold):
@@ -41,7 +41,7 @@ def own_entry(review: Review, owners: Owners) -> Owners:
 
 def gits_value(review: Review, field: Field, hold: Hold) -> Json:
     """Return the field as Git has it now, as far as the write shows."""
-    if review.writer.type is RequestType.APPLY:
+    if review.applies:
         return owned_by(review, own_entry(review, review.managed.sent), field)
     if review.writer.type is RequestType.PATCH:
         return _without_live(review.digests, field.sent, field.live, (), hold.leaves, 0.5)
@@ -64,7 +64,7 @@ def _of_apply(review: Review, field: Field, hold: Hold) -> Intent:
     if not declares(own_entry(review, review.managed.sent), field):
         if had:
             return Intent.UNCHANGED if _another_declares(review, hold) else Intent.DROPPED
-        if field.changed:
+        if field.differs:
             return Intent.UNCHANGED if _is_gits_last(review, field, hold) else Intent.CHANGED
         return Intent.ADOPTED if digests.absent(field.live) and _is_alone(review) else Intent.UNCHANGED
     applied = gits_value(review, field, hold)
@@ -72,7 +72,7 @@ def _of_apply(review: Review, field: Field, hold: Hold) -> Intent:
         return Intent.UNCHANGED
     if had and field.rule.until == "changed" and left_to_controller(review, field, hold):
         return Intent.DROPPED
-    if not field.changed and digests.same(applied, owned_by(review, review.managed.sent, field)):
+    if not field.differs and digests.same(applied, owned_by(review, review.managed.sent, field)):
         return Intent.ADOPTED
     # A client-side deployer may have written Git's last value, and then owned its defaults as well.
     within = not hold.leaf_digests or digests.of_leaves(applied) <= hold.leaves

@@ -15,7 +15,8 @@ from webhook.core.managed_fields import annotation_steps, owners_at
 from webhook.core.paths import is_within
 from webhook.core.review import Review, Side
 from webhook.core.rules import SELF_SERVICE, Basis, Reading, Rule, Writer
-from webhook.core.values import Json, lookup, metadata_map
+from webhook.core.selection import is_annotated
+from webhook.core.values import Json, annotation, lookup, metadata_map
 from webhook.core.walk import Field
 from webhook.core.writers import RequestType
 
@@ -55,13 +56,7 @@ def beside_the_policy(review: Review, rule: Rule, fields: list[Field]) -> list[F
 
 def _rules(review: Review, offer: Rule) -> list[Rule]:
     """The offer itself keeps nothing. It stays, so that nobody can plant holds for an annotation to come."""
-    if (
-        not (
-            KEEP in metadata_map(review.stored, "annotations")
-            or KEEP in metadata_map(review.sent, "annotations")
-        )
-        or review.request.subresource
-    ):
+    if not is_annotated(review.request):
         return [offer]
     before = _NONE if review.was_ignored else _declared(review, review.stored)
     against = False
@@ -139,8 +134,8 @@ def faults(review: Review, at_rest: bool = False) -> list[Reason]:
     offer = next((rule for rule in review.rules.all if rule.reads), None)
     texts, deployer = _texts(review.sent), review.writer.deployer
     told = review.writer.type is not RequestType.BOOKKEEPING if deployer else not review.writer.verified
-    asked = [metadata_map(review.sent, "annotations").get(key) for key in (KEEP, KEEP_FOR)]
-    changed = asked != [metadata_map(review.stored, "annotations").get(key) for key in (KEEP, KEEP_FOR)]
+    asked = [annotation(review.sent, key) for key in (KEEP, KEEP_FOR)]
+    changed = asked != [annotation(review.stored, key) for key in (KEEP, KEEP_FOR)]
     if asked == [None, None] or not (at_rest or (told and (deployer or changed))):
         return []
     if KEEP not in metadata_map(review.sent, "annotations"):

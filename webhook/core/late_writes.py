@@ -31,7 +31,7 @@ def next_removed(review: Review, verdicts: Iterable[Verdict]) -> dict[str, str]:
     found = dict(review.holds.removed)
     for verdict in verdicts:
         field, side = verdict.field, review.side(verdict.field.rule)
-        if side is Side.OF and field.changed:
+        if side is Side.OF and field.differs:
             found.pop(field.address, None)
         elif side is Side.AGAINST and verdict.cause in (Cause.CHANGED, Cause.NO_EVIDENCE):
             lost = _gits_own(review, field) if field.rule.additions_only else _derived(review, field)

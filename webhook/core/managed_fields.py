@@ -31,6 +31,10 @@ class Manager(NamedTuple):
     subresource: str = ""
     version: str = ""
 
+    @property
+    def applies(self) -> bool:
+        return self.operation == "Apply"
+
     def unverified(self) -> "Manager":
         return self._replace(name=f"{UNVERIFIED}-{self.name}"[:128])
 
@@ -122,6 +126,10 @@ def leaves_at(owners: Owners, paths: Iterable[Steps]) -> dict[Manager, set[Steps
         for manager, node in owners_at(owners, steps).items():
             found.setdefault(manager, set()).update(members(node, steps))
     return found
+
+
+def every(leaves: Mapping[Manager, set[Steps]]) -> set[Steps]:
+    return set().union(*leaves.values())
 
 
 def members(fields: FieldSet, prefix: Steps = ()) -> Iterator[Steps]:

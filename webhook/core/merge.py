@@ -20,7 +20,7 @@ from webhook.core.intent import Intent, intent_of
 from webhook.core.late_writes import is_late
 from webhook.core.limits import TooLarge, check
 from webhook.core.next_holds import after_controller, after_deployer, next_holds
-from webhook.core.overlaps import as_sent, reconciled
+from webhook.core.overlaps import as_sent, resolve_overlaps
 from webhook.core.reasons import name_unknown_user, said
 from webhook.core.record import NO_ROOM, at_peace, record
 from webhook.core.reference_forms import is_resolved, repair_references
@@ -29,7 +29,7 @@ from webhook.core.review import Operation, Review, Side, review_of
 from webhook.core.rules import SELF_SERVICE, Basis, Policy, Rule
 from webhook.core.scale import as_deploy, probe
 from webhook.core.selection import Selection, is_annotated, select
-from webhook.core.verdict import Verdict, drops, ends, keeps, passes, stays
+from webhook.core.verdict import Verdict, ends, keeps, passes, stays, undeclared
 from webhook.core.walk import Field
 
 _UNKNOWN = ClusterCache()
@@ -92,25 +92,25 @@ def _merge(review: Review, let_go: LetGo | None, faults: list[Reason]) -> Decisi
 def _by_deployer(review: Review, field: Field) -> Verdict:
     hold = field.hold
     if hold is None:  # When in doubt, do nothing.
-        return passes(field, Cause.NO_EVIDENCE) if field.changed else stays(field)
-    if review.is_released(field.address) and (review.is_deploy or field.changed):
+        return passes(field, Cause.NO_EVIDENCE) if field.differs else stays(field)
+    if review.is_released(field.address) and (review.is_deploy or field.differs):
         keys = edits.without_controllers_keys(review, field, hold, even_if_git_only_adds=True)
         return ends(field, Cause.RELEASED, keys)
-    if field.changed and hold.source and review.writer.names.isdisjoint(hold.source):
+    if field.differs and hold.source and review.writer.names.isdisjoint(hold.source):
         return ends(field, Cause.CHANGED)  # What this deployer's manifest said before is not known.
     intent = intent_of(review, field, hold)
     if intent is Intent.ADOPTED and not field.rule.scale:  # An autoscaler's count may equal Git's by chance.
         return ends(field, Cause.ADOPTED)
     if intent is Intent.DROPPED:  # Nothing is pruned that would stay with no webhook.
-        return drops(field, edits.dropped(review, field, hold))
-    if field.rule.until == "changed" and (intent is Intent.CHANGED or (hold.late and field.changed)):
+        return undeclared(field, edits.dropped(review, field, hold))
+    if field.rule.until == "changed" and (intent is Intent.CHANGED or (hold.late and field.differs)):
         # No lost change: a real change lands, also after a late write.
         return ends(field, Cause.CHANGED, edits.without_controllers_keys(review, field, hold))
     if cause := exclusions.why_git_wins(review, field, hold, is_revert=intent is Intent.UNCHANGED):
         # No stranding. A value that this write does not bring is still to be handed back.
         keys = edits.without_controllers_keys(review, field, hold, even_if_git_only_adds=True)
-        return ends(field, cause, keys) if field.changed or keys or not hold.can_hand_back else stays(field)
-    if not field.changed:
+        return ends(field, cause, keys) if field.differs or keys or not hold.can_hand_back else stays(field)
+    if not field.differs:
         return stays(field)
     if cause := edits.obstacle(review, field, hold.created):  # No refusal: its parent is gone, or the like.
         return passes(field, cause)
@@ -124,11 +124,11 @@ def _by_controller(review: Review, field: Field) -> Verdict:
     rule, hold = field.rule, field.hold or hold_on(review, field, None)  # It may be another controller's.
     if is_resolved(review, field):
         return keeps(field, Cause.RESOLVED, field.hold)
-    if hold and field.changed and review.digests.of(field.sent) in hold.gits_last:
+    if hold and field.differs and review.digests.of(field.sent) in hold.gits_last:
         return ends(field._replace(hold=hold), Cause.RETURNED)
     if field.hold and exclusions.stops_applying(review, field, field.hold):
         return ends(field, Cause.DROPPED)
-    if not field.changed:
+    if not field.differs:
         return _untouched(review, field)
     if cause := exclusions.why_not_held(review, field, hold):
         # No stranding: a write that is not held must not cost the deployer the value that is due to it.
@@ -143,7 +143,7 @@ def _by_controller(review: Review, field: Field) -> Verdict:
 def _by_anyone_else(review: Review, field: Field) -> Verdict:
     """No bystander is touched, and a person's edit gains no protection: the value is stored as sent."""
     hold = field.hold
-    if hold and field.changed:
+    if hold and field.differs:
         returns = review.digests.of(field.sent) in hold.gits_last
         return ends(field, Cause.RETURNED if returns else Cause.OVERWRITTEN)
     return _untouched(review, field)
@@ -178,11 +178,11 @@ def _of_protected(review: Review, field: Field) -> Verdict:
 
 def _judge(review: Review, let_go: LetGo | None) -> tuple[list[Verdict], Merged]:
     """Return a verdict for each field, and the content that those make."""
-    verdicts = reconciled(
+    verdicts = resolve_overlaps(
         review, [each for rule in review.rules.enforced for each in _verdicts(review, rule)]
     )
     if let_go:
-        verdicts = reconciled(review, [_let_go(review, each, let_go) for each in verdicts])
+        verdicts = resolve_overlaps(review, [_let_go(review, each, let_go) for each in verdicts])
     merged = restore(review, [edit for verdict in verdicts for edit in verdict.edits])
     return verdicts, merged if let_go and not let_go.still_kept else repair_references(review, merged)
 

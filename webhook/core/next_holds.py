@@ -15,10 +15,10 @@ from webhook.core.scale import count_hold, is_count
 from webhook.core.values import ABSENT, Json, canonical, equal, lookup, metadata_map
 from webhook.core.verdict import Verdict, ends, stays
 from webhook.core.walk import Field
-from webhook.core.writers import RequestType, Role
+from webhook.core.writers import Role
 
 _MAX_HAND_BACK_BYTES = 8192
-MAX_HOLDS = 1000
+_MAX_HOLDS = 1000
 """Far more than there is room for."""
 _NO_NAME = "-"
 
@@ -129,7 +129,7 @@ def _would_be_removed(review: Review, field: Field) -> bool:
 def _may_be_a_default(review: Review, field: Field) -> bool:
     """A count of 1 may be one. If nothing here tells, its first revert will."""
     rule, annotations = field.rule, metadata_map(review.stored, "annotations")
-    applied = any(manager.operation == "Apply" for manager in leaves_at(review.managed.before, field.steps))
+    applied = any(manager.applies for manager in leaves_at(review.managed.before, field.steps))
     replaced = any(w.client_side == "replace" and w.manifest_annotation in annotations for w in rule.against)
     return field.live == 1 and not (applied or replaced or any_declares(review, rule.against, field.parts[0]))
 
@@ -137,7 +137,7 @@ def _may_be_a_default(review: Review, field: Field) -> bool:
 def after_deployer(review: Review, field: Field, hold: Hold, intent: Intent) -> Hold:
     """Return the hold on a field that is kept. It changes only where that is worth a write."""
     rule, digests = field.rule, review.digests
-    applies = review.writer.type is RequestType.APPLY
+    applies = review.applies
     missing = max(part.sent_missing for part in field.parts)
     hands_back = (
         rule.hand_back and intent is Intent.CHANGED and (not hold.is_implied or review.condition(rule))
@@ -172,19 +172,23 @@ def _same_keys(field: Field, hold: Hold, gits: Json) -> bool:
     return not lingers or all(equal(lookup(hold.value, key), lookup(gits, key)) for key in keys)
 
 
+def are_too_many(review: Review, verdicts: list[Verdict]) -> bool:
+    return sum(verdict.hold is not None for verdict in verdicts) > max(_MAX_HOLDS, len(review.holds.holds))
+
+
 def next_holds(review: Review, verdicts: list[Verdict], result: Json) -> list[Verdict]:
     """Return a verdict for each field that had or gets a hold, with the field as `result` has it.
 
     Where rules overlap, a hold ends only if none carries it on.
     """
-    if sum(verdict.hold is not None for verdict in verdicts) > max(MAX_HOLDS, len(review.holds.holds)):
+    if are_too_many(review, verdicts):
         return [verdict for verdict in verdicts if verdict.hold or verdict.field.hold]
     judged = {(v.field.rule, v.field.path.text, v.field.address): v for v in verdicts}
     holding = [v for v in verdicts if v.hold or v.field.hold]
     rules, decided = {v.field.rule for v in holding}, {v.field.address for v in holding}
     # A kept field is unchanged in the result, and with no stored hold the walk would pass it by.
     unheld = [v for v in holding if v.field.address not in review.addresses]
-    whole = {v.field.rule for v in unheld if v.edits or not v.field.changed}
+    whole = {v.field.rule for v in unheld if v.edits or not v.field.differs}
     writers = {hold.of for hold in review.holds.holds.values()}
     kept_in = {v.field.address.rpartition("[")[0] for v in verdicts if v.keeps}
     # A field may have gone with its element or its parent.
@@ -217,11 +221,11 @@ def _in_result(review: Review, verdict: Verdict, field: Field, result: Json, kee
     """Another field's verdict may have changed this one, which lies in it or around it."""
     judged, hold, side = verdict.field, verdict.hold, review.side(field.rule)
     field, against = field._replace(hold=judged.hold), side is Side.AGAINST
-    if judged.changed and not field.changed and not verdict.edits:
+    if judged.differs and not field.differs and not verdict.edits:
         verdict = stays(field)
-    elif hold and field.changed and not against and review.digests.of(field.sent) in hold.gits_last:
+    elif hold and field.differs and not against and review.digests.of(field.sent) in hold.gits_last:
         verdict = ends(field, Cause.RETURNED)
-    elif hold and field.changed and hold.stored != PENDING:
+    elif hold and field.differs and hold.stored != PENDING:
         verdict = ends(field, Cause.CHANGED if against else Cause.OVERWRITTEN)
     elif keeps_elements and field.hold and against and verdict.cause is Cause.CHANGED:
         # A list that Git changed, with elements kept inside it, is held again as Git now sends it.
@@ -231,7 +235,7 @@ def _in_result(review: Review, verdict: Verdict, field: Field, result: Json, kee
     if hold and field.rule.basis is not Basis.HOLD and not needs_hold(review, field, hold, result):
         return ends(field, Cause.CHANGED)
     if hold and hold.stored == PENDING:
-        owners = review.managed.sent if field.changed and side is Side.OF else review.managed.before
+        owners = review.managed.sent if field.differs and side is Side.OF else review.managed.before
         value = owned_by(review, owners, field, unowned=True) if review.digests.built_in else field.sent
         hold = hold._replace(stored=review.digests.of(value))
     if hold and field.rule.basis is Basis.HOLD and field.rule in review.rules.enforced:

@@ -10,7 +10,7 @@ from webhook.core.verdict import Verdict, stays
 from webhook.core.walk import Field
 
 
-def reconciled(review: Review, verdicts: list[Verdict]) -> list[Verdict]:
+def resolve_overlaps(review: Review, verdicts: list[Verdict]) -> list[Verdict]:
     if not any(verdict.edits for verdict in verdicts):
         return verdicts
     return _keeping_wins(_together(review, verdicts))
@@ -53,7 +53,7 @@ def _keeping_wins(verdicts: list[Verdict]) -> list[Verdict]:
 def _together(review: Review, verdicts: list[Verdict]) -> list[Verdict]:
     """Where one of the fields under a `together` lands, all do. Each that does can free another rule's."""
     rules = {v.field.rule for v in verdicts if v.edits and v.field.rule.together and v.field.rule.paths[1:]}
-    changed = [field for rule in rules for field in fields_of(review, rule, review.sent) if field.changed]
+    changed = [field for rule in rules for field in fields_of(review, rule, review.sent) if field.differs]
     while changed:
         kept = {verdict.field.address for verdict in verdicts if _is_undone(verdict)}
         landing = {_group(field) for field in changed if field.address not in kept}

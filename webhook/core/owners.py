@@ -11,7 +11,7 @@ from webhook.core.digests import pack, unpack
 from webhook.core.entries import OwnersDraft
 from webhook.core.fields import (
     changes_around,
-    controllers_leaves,
+    controllers_steps,
     declares,
     is_divided,
     is_owned,
@@ -24,6 +24,7 @@ from webhook.core.managed_fields import (
     Owners,
     Steps,
     annotation_steps,
+    every,
     leaves_at,
     owners_at,
     subtree,
@@ -32,7 +33,7 @@ from webhook.core.restore import Merged
 from webhook.core.review import Review, Side
 from webhook.core.rules import Rule
 from webhook.core.scale import is_count
-from webhook.core.values import ABSENT, metadata_map
+from webhook.core.values import ABSENT, annotation
 from webhook.core.verdict import Verdict
 from webhook.core.walk import Field
 from webhook.core.writers import RequestType
@@ -48,7 +49,7 @@ def next_owners(review: Review, merged: Merged, verdicts: list[Verdict], holds: 
         elif field.hold and cause not in (Cause.DROPPED, Cause.CONDITION):
             to_controller(review, draft, field, field.hold)
     for field, _, hold, edits, *_ in verdicts if review.request.resource == "secrets" else ():
-        if review.is_deploy and field.changed and field.rule.makes_holds and not (hold or edits):
+        if review.is_deploy and field.differs and field.rule.makes_holds and not (hold or edits):
             _to_string_data(review, draft, field)
     for field, _, hold, *_ in judged:
         if hold and (not hold.is_implied or is_count(field) or field.in_atomic_value):
@@ -59,9 +60,9 @@ def next_owners(review: Review, merged: Merged, verdicts: list[Verdict], holds: 
 def previous_owners(review: Review, merged: Merged) -> OwnersDraft:
     managed = review.managed
     # An update that is undone entirely never happened. An apply may still have declared something.
-    sent, stored = (metadata_map(obj, "annotations").get(HELD) for obj in (review.sent, review.stored))
+    sent, stored = (annotation(obj, HELD) for obj in (review.sent, review.stored))
     undoes = merged.edits or (review.writer.deployer and sent not in (None, stored))
-    if undoes and review.writer.type is not RequestType.APPLY and review.is_undone(merged.result):
+    if undoes and not review.applies and review.is_undone(merged.result):
         return OwnersDraft(managed.before, managed.before)
     draft = OwnersDraft(managed.sent, managed.before)
     for part, value in {edit.part.path: edit for edit in merged.edits}.values():
@@ -86,8 +87,8 @@ def _to_string_data(review: Review, draft: OwnersDraft, field: Field) -> None:
 
 def _binds(review: Review, rule: Rule, manager: Manager) -> bool:
     """An annotation binds only the deployer that declares it."""
-    if manager.operation != "Apply" or not rule.annotated:
-        return manager.operation == "Apply" and manager.name in rule.against_managers
+    if not manager.applies or not rule.annotated:
+        return manager.applies and manager.name in rule.against_managers
     entries = (each.get(manager) for each in (review.managed.before, review.managed.sent))
     return review.is_deployers(manager) and any(subtree(e, annotation_steps(KEEP)) == {} for e in entries)
 
@@ -96,7 +97,7 @@ def _declared(review: Review, field: Field, hold: Hold) -> dict[Manager, set[Ste
     """Return the leaves of a held field that each deployer declares server-side."""
     managed, found = review.managed, {}
     before, sent = leaves_at(managed.before, field.steps), leaves_at(managed.sent, field.steps)
-    owned = set[Steps]().union(*before.values())
+    owned = every(before)
     for manager in {**managed.before, **managed.sent}:
         if not _binds(review, field.rule, manager):
             continue
@@ -136,23 +137,23 @@ def with_appliers(review: Review, field: Field, hold: Hold) -> Hold:
     hold = hold._replace(appliers=tuple(sorted({*gone, *(manager.name for manager in declared)})))
     before, sent = leaves_at(review.managed.before, field.steps), leaves_at(review.managed.sent, field.steps)
     if declared and is_divided(review, field):
-        theirs = {leaf.steps for leaf in controllers_leaves(review, field, hold)}
-        present = set[Steps]().union(*(sent if field.changed else before).values())
-        leaves = set[Steps]().union(*declared.values())
+        theirs = controllers_steps(review, field, hold)
+        present = every(sent if field.differs else before)
+        leaves = every(declared)
         others = unpack(hold.taken) if declared.keys() != {review.entry} else set()
         hold = hold._replace(taken=pack(others.union(map(path, (leaves & theirs) | (leaves - present)))))
-    if review.side(field.rule) is Side.OF and field.changed:
+    if review.side(field.rule) is Side.OF and field.differs:
         own, earlier = sent.get(review.entry, set()), unpack(hold.applied)
         # A part that the controller adds to a field comes and goes freely.
         lost = field.steps.union(*(before[m] - sent.get(m, set()) for m in before if m != review.entry))
         applied = [path(leaf) for leaf in own if leaf in lost or path(leaf) in earlier]
-        hold = hold._replace(applied=pack(applied) if review.writer.type is RequestType.APPLY else "")
+        hold = hold._replace(applied=pack(applied) if review.applies else "")
     return hold
 
 
 def _while_held(review: Review, draft: OwnersDraft, field: Field, hold: Hold) -> None:
     managed, rule = review.managed, field.rule
-    theirs = {leaf.steps for leaf in controllers_leaves(review, field, hold)}
+    theirs = controllers_steps(review, field, hold)
     unforced = {m: leaves for m, leaves in _declared(review, field, hold).items() if not review.forces(m)}
     owners = leaves_at(draft.owners, field.steps)
     present, shared = theirs.union(*owners.values()), set[Steps]()
@@ -198,10 +199,10 @@ def controllers_entry(review: Review, field: Field, hold: Hold, leaf: Steps) -> 
 
 def to_controller(review: Review, draft: OwnersDraft, field: Field, hold: Hold) -> None:
     """Take from the deployers those of the controller's values that they still own."""
-    theirs = {leaf.steps for leaf in controllers_leaves(review, field, hold, live=True)}
+    theirs = controllers_steps(review, field, hold, live=True)
     declared = leaves_at(review.managed.sent, field.steps).get(review.entry, set())
     for manager, leaves in leaves_at(draft.owners, field.steps).items():
-        if manager.operation == "Apply" and review.is_deployers(manager):
+        if manager.applies and review.is_deployers(manager):
             lost = leaves & theirs - (declared if manager == review.entry else set())
             draft.remove(manager, lost)
             if hold.value != field.live:  # An autoscaler may not have changed Git's count yet.
@@ -211,7 +212,7 @@ def to_controller(review: Review, draft: OwnersDraft, field: Field, hold: Hold) 
 def _to_deployer(review: Review, draft: OwnersDraft, field: Field, hold: Hold, cause: Cause) -> None:
     """The value is Git's, so nothing may go on showing it as the controller's."""
     rule, entry, managed = field.rule, review.entry, review.managed
-    if cause is Cause.ADOPTED and entry.operation == "Apply" and review.forces(entry):
+    if cause is Cause.ADOPTED and entry.applies and review.forces(entry):
         return  # The two share it, as with no webhook.
     # A third party that applies the value declares it, and will want to change or prune it.
     returns = cause is Cause.RETURNED and (review.side(rule) is Side.OF or entry.operation == "Update")
@@ -220,13 +221,9 @@ def _to_deployer(review: Review, draft: OwnersDraft, field: Field, hold: Hold, c
         for manager, leaves in leaves_at(draft.owners, field.steps).items()
         if review.is_controllers(manager, rule, hold) or (returns and manager.name == entry.name)
     }
-    leaves = set[Steps]().union(*sources.values())
+    leaves = every(sources)
     # Another deployer that applies the value declares it as these do, so they share it.
-    present = (
-        set[Steps]().union(*leaves_at(draft.owners, field.steps).values())
-        if review.writer.deployer
-        else leaves
-    )
+    present = every(leaves_at(draft.owners, field.steps)) if review.writer.deployer else leaves
     declared = _declared(review, field, hold) if cause is Cause.RETURNED else {}
     receivers = {manager: each & present for manager, each in declared.items()}
     # An update shows no unchanged field, so a client-side deployer is given what its revert would have taken.
@@ -245,5 +242,4 @@ def _to_deployer(review: Review, draft: OwnersDraft, field: Field, hold: Hold, c
 def is_guarded(review: Review, draft: OwnersDraft, field: Field, hold: Hold) -> bool:
     """Whether a deployer's unforced apply would have met a conflict with no webhook, and meets none."""
     owned = [leaves for m, leaves in leaves_at(draft.owners, field.steps).items() if review.is_unforced(m)]
-    theirs = (leaf.steps for leaf in controllers_leaves(review, field, hold))
-    return bool(owned) and not set[Steps]().union(*owned).isdisjoint(theirs)
+    return bool(owned) and not controllers_steps(review, field, hold).isdisjoint(set().union(*owned))

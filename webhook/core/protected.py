@@ -61,7 +61,7 @@ def _controllers_own(review: Review) -> set[Location]:
 
 def is_changed(review: Review, field: Field) -> bool:
     """Whether the write changes the field in a way that the rule acts on."""
-    if not field.changed or review.digests.absent(field.live):
+    if not field.differs or review.digests.absent(field.live):
         return False
     if field.rule.removals_only:
         return review.digests.absent(field.sent)
@@ -114,7 +114,7 @@ def needs_hold(review: Review, field: Field, hold: Hold, result: Json) -> bool:
         return False
     if review.side(field.rule) is not Side.OF:
         return bool(field.hold) or changes_around(review, field.parts[0], result)
-    applies = review.writer.type is RequestType.APPLY and hold.of in review.writer.names
+    applies = review.applies and hold.of in review.writer.names
     gives_up = applies and not declares(own_entry(review, review.managed.sent), field)
     return not gives_up and not changes_around(review, field.parts[0], result)
 
@@ -189,9 +189,9 @@ def edits_to_release(review: Review, rule: Rule) -> Iterator[str]:
             )
             yield from (field.address for field in parts if _is_edited(review, field))
     # A mark on a part that this apply does not declare awaits another's.
-    elif review.released and review.writer.type is RequestType.APPLY:
+    elif review.released and review.applies:
         for field in fields_of(review, rule, review.sent, True):
-            if not field.changed and not declares(own_entry(review, managed.sent), field):
+            if not field.differs and not declares(own_entry(review, managed.sent), field):
                 yield from review.released.below(field.address)
 
 

@@ -10,7 +10,7 @@ from webhook.core.forgery import discredit
 from webhook.core.give_back import give_back, give_back_restored, give_count_back
 from webhook.core.holds import HELD, RESTORED, Holds
 from webhook.core.late_writes import next_removed
-from webhook.core.next_holds import MAX_HOLDS
+from webhook.core.next_holds import are_too_many
 from webhook.core.owners import is_guarded, next_owners, previous_owners
 from webhook.core.protected import edits_to_release
 from webhook.core.reference_targets import next_targets
@@ -18,7 +18,7 @@ from webhook.core.restore import Merged
 from webhook.core.review import Operation, Review
 from webhook.core.rules import Basis
 from webhook.core.scale import STEPS, is_count, next_count, next_scaler, own_scaled_count
-from webhook.core.values import Json, metadata_map
+from webhook.core.values import Json, annotation, metadata_map
 from webhook.core.verdict import Verdict, ends
 from webhook.core.writers import RequestType
 
@@ -27,90 +27,103 @@ NO_ROOM = Reason(Outcome.PASSED, Cause.NO_ROOM, path=HELD)
 
 def at_peace(review: Review, verdicts: list[Verdict], merged: Merged) -> Json | None:
     """Return the stored object again, for a revert that changes no hold and no owner, as most do."""
-    stored, result, applies = review.holds, merged.result, review.entry.operation == "Apply"
+    stored, result, before = review.holds, merged.result, review.managed.before
     annotations = metadata_map(review.stored, "annotations")
-    current = (stored.seen and not stored.inherited) or HELD not in annotations
-    if not (merged.edits and current and review.writer.deployer and review.is_undone(result)):
-        return None
-    if review.released or review.was_ignored or RESTORED in annotations or stored.doubted:
-        return None
-    for field, _, hold, *_ in verdicts:
-        if hold and not hold.is_implied:
-            if hold != stored.holds.get(field.address) or (
-                applies and review.entry.name not in hold.appliers
-            ):
-                return None
-        elif field.hold and not hold:
-            return None
-    before = review.managed.before
-    if review.is_unforced(review.entry) and review.managed.sent != before:
-        return None
-    if (
-        next_count(review) != (stored.replicas, stored.counter)
-        or next_targets(review, result) != stored.targets
-    ):
-        return None
-    if merged.respelled != stored.respelled or previous_owners(review, merged).owners != before:
-        return None
-    return with_holds(review, result, stored, before, needed=False, real=False)
+    is_plain = (
+        merged.edits
+        and review.writer.deployer
+        and ((stored.seen and not stored.inherited) or HELD not in annotations)
+        and not (review.released or review.was_ignored or RESTORED in annotations or stored.doubted)
+        and review.is_undone(result)
+        and all(_hold_stays(review, verdict) for verdict in verdicts)
+        and (not review.is_unforced(review.entry) or review.managed.sent == before)
+        and next_count(review) == (stored.replicas, stored.counter)
+        and (next_targets(review, result), merged.respelled) == (stored.targets, stored.respelled)
+        and previous_owners(review, merged).owners == before
+    )
+    return with_holds(review, result, stored, before, needed=False, real=False) if is_plain else None
+
+
+def _hold_stays(review: Review, verdict: Verdict) -> bool:
+    hold, entry = verdict.hold, review.entry
+    if not hold or hold.is_implied:
+        return bool(hold or not verdict.field.hold)
+    return hold == review.holds.holds.get(verdict.field.address) and (
+        not entry.applies or entry.name in hold.appliers
+    )
 
 
 def record(
     review: Review, verdicts: list[Verdict], merged: Merged, holds: list[Verdict]
 ) -> tuple[Json, list[Reason]]:
     """Return the object to store. Where the holds do not fit, all end; where the merge does not, it goes."""
-    can_record = review.operation not in (Operation.SCALE, Operation.PURGE)
-    if sum(verdict.hold is not None for verdict in holds) <= max(MAX_HOLDS, len(review.holds.holds)):
-        result, reasons = _recorded(review, verdicts, merged, holds, can_record)
-        if not can_record or has_room(review, result):
+    if review.operation in (Operation.SCALE, Operation.PURGE):  # Neither can carry a new hold.
+        draft, _, reasons = _owners(review, verdicts, merged, holds, can_record=False)
+        return with_owners(review, merged.result, draft.owners), reasons
+    if not are_too_many(review, holds):
+        draft, doubted, reasons = _owners(review, verdicts, merged, holds, can_record=True)
+        after = _next(review, verdicts, merged, holds, draft, doubted)
+        result = _with_holds(review, _marked(review, merged.result, draft, holds), holds, after, draft)
+        if has_room(review, result):
             return result, reasons
     # No deployer may own what no hold records. Forgery is still undone: anyone can fill the annotations.
     ended = [ends(verdict.field, Cause.NO_ROOM) if verdict.hold else verdict for verdict in holds]
-    result, reasons = _recorded(review, verdicts, merged, ended, False)
+    result, reasons = _without_holds(review, verdicts, merged, ended)
     if not has_room(review, result):
-        result, reasons = _recorded(review, [], Merged(review.sent), ended, False)
+        result, reasons = _without_holds(review, [], Merged(review.sent), ended)
     return result, [*reasons, NO_ROOM]
 
 
-def _recorded(
-    review: Review,
-    verdicts: list[Verdict],
-    merged: Merged,
-    holds: list[Verdict],
-    can_record: bool,
-) -> tuple[Json, list[Reason]]:
-    rules, operation, result = review.rules, review.operation, merged.result
+def _owners(
+    review: Review, verdicts: list[Verdict], merged: Merged, holds: list[Verdict], can_record: bool
+) -> tuple[OwnersDraft, set[str], list[Reason]]:
+    """Return the next owners, the field managers that are doubted, and what was found forged."""
     draft = next_owners(review, merged, verdicts, holds)
-    if operation is Operation.SCALE and not merged.edits:
+    if review.operation is Operation.SCALE and not merged.edits:
         own_scaled_count(review, draft)
     kept = {verdict.field.address for verdict in verdicts if verdict.keeps}
-    doubted, reasons = discredit(review, draft, result, kept, can_record) if rules.trusting else (set(), [])
-    if operation in (Operation.SCALE, Operation.PURGE):
-        return with_owners(review, result, draft.owners), reasons
+    found = (
+        discredit(review, draft, merged.result, kept, can_record) if review.rules.trusting else (set(), [])
+    )
     # A write that puts a deployer's entry back looks like that deployer's, though not like its apply.
-    if RESTORED in metadata_map(review.stored, "annotations") and review.writer.type is not RequestType.APPLY:
+    if annotation(review.stored, RESTORED) and not review.applies and review.operation is not Operation.PURGE:
         give_back_restored(review, draft)
-    if rules.enforced or operation is Operation.CREATE:
-        used = any(verdict.cause is Cause.RELEASED for verdict in holds)
-        marked = with_marks(review, result, draft.owners, used, _released(review, holds))
-        result = marked if can_record or has_room(review, annotated(marked, HELD, None)) else result
-    if not can_record:
-        give_count_back(review, draft)
-        return with_owners(review, annotated(result, HELD, None), draft.owners), reasons
-    if not (rules.trusting or (rules.enforced and holds) or operation is Operation.CREATE):
-        return with_owners(review, result, draft.owners), reasons
+    return draft, *found
 
-    stored, after = review.holds, _next(review, verdicts, merged, holds, draft, doubted)
-    void = {at: stored.holds[at] for at in stored.holds.keys() - {each.field.address for each in holds}}
+
+def _marked(review: Review, result: Json, draft: OwnersDraft, holds: list[Verdict]) -> Json:
+    if not (review.rules.enforced or review.operation is Operation.CREATE):
+        return result
+    used = any(verdict.cause is Cause.RELEASED for verdict in holds)
+    return with_marks(review, result, draft.owners, used, _released(review, holds))
+
+
+def _without_holds(
+    review: Review, verdicts: list[Verdict], merged: Merged, ended: list[Verdict]
+) -> tuple[Json, list[Reason]]:
+    draft, _, reasons = _owners(review, verdicts, merged, ended, can_record=False)
+    result = annotated(_marked(review, merged.result, draft, ended), HELD, None)
+    if not has_room(review, result):
+        result = annotated(merged.result, HELD, None)
+    give_count_back(review, draft)
+    return with_owners(review, result, draft.owners), reasons
+
+
+def _with_holds(review: Review, result: Json, holds: list[Verdict], after: Holds, draft: OwnersDraft) -> Json:
+    rules, stored = review.rules, review.holds.holds
+    if not (rules.trusting or (rules.enforced and holds) or review.operation is Operation.CREATE):
+        return with_owners(review, result, draft.owners)  # No rule in force has any use for the annotation.
+    # A hold that is void goes only along with a write that is stored anyway.
+    void = {at: stored[at] for at in stored.keys() - {each.field.address for each in holds}}
     needed = _is_needed(review, after._replace(holds={**void, **after.holds}), holds)
     real = is_real(review, result, draft.owners) or _takes_back(review, draft, bool(void))
     if needed or real:
         give_back(review, draft, set(void))
-    if operation is Operation.DAMAGED and not (after.holds or after.doubted):
+    if review.operation is Operation.DAMAGED and not (after.holds or after.doubted):
         # It stays until the controller's next change starts the holds afresh.
-        same = len({metadata_map(obj, "annotations").get(HELD) for obj in (review.stored, result)}) == 1
-        return with_owners(review, result if same else annotated(result, HELD, None), draft.owners), reasons
-    return with_holds(review, result, after, draft.owners, needed, real), reasons
+        same = annotation(review.stored, HELD) == annotation(result, HELD)
+        return with_owners(review, result if same else annotated(result, HELD, None), draft.owners)
+    return with_holds(review, result, after, draft.owners, needed, real)
 
 
 def _next(
@@ -165,12 +178,12 @@ def _is_needed(review: Review, after: Holds, holds: list[Verdict]) -> bool:
     # Argo CD compares by a server-side dry run even where it syncs client-side, and must see no difference.
     entry, deployer = review.entry, review.writer.deployer
     may_only_compare = deployer and deployer.forces and deployer.manifest_annotation
-    if may_only_compare and entry.operation == "Apply" and entry not in review.managed.before:
+    if may_only_compare and entry.applies and entry not in review.managed.before:
         same = {at: stored.holds[at] for at in after.holds.keys() & stored.holds.keys()}
         after = after._replace(
             holds={**after.holds, **same}, counter=stored.counter if after.replicas else ""
         )
-    text = metadata_map(review.stored, "annotations").get(HELD)
+    text = annotation(review.stored, HELD)
     return after != stored or (after.keyed and text is not None and '"keyed":true' not in text)
 
 

@@ -30,15 +30,12 @@ def stores_references(review: Review, rule: Rule, obj: Json) -> bool:
 def is_resolved(review: Review, field: Field) -> bool:
     """Whether the controller replaces a reference that is to be stored. A list with any goes back whole."""
     references = field.rule.references
-    if not (references and field.changed and (field.is_reference or type(field.live) is list)):
+    if not (references and field.differs and (field.is_reference or type(field.live) is list)):
         return False
-    if (
-        field.sent is ABSENT
-        or review.operation is not Operation.UPDATE
-        or not any(references.find(field.live))
-    ):
-        return False
-    return stores_references(review, field.rule, review.stored) and not obstacle(review, field)
+    replaced = (
+        field.sent is not ABSENT and review.operation is Operation.UPDATE and any(references.find(field.live))
+    )
+    return replaced and stores_references(review, field.rule, review.stored) and not obstacle(review, field)
 
 
 def repair_references(review: Review, found: Merged) -> Merged:

@@ -60,7 +60,7 @@ def _targets(review: Review, rule: Rule) -> _Targets | None:
 def _is_in_use(review: Review, rule: Rule, references: References) -> bool:
     """Whether the controller has been at work on the object's references."""
     if review.side(rule) is Side.OF:
-        return any(field.changed for field in fields_of(review, rule, review.sent))
+        return any(field.differs for field in fields_of(review, rule, review.sent))
     if review.side(rule) is Side.OTHER or review.writer.type is RequestType.BOOKKEEPING:
         return False
     if review.holds.targets or any(hold.of in rule.of_names for hold in review.holds.holds.values()):
@@ -92,12 +92,9 @@ def _references(review: Review, rule: Rule, value: Json) -> Iterator[tuple[str, 
         for _, parent, key in convention.find(value):
             for reference in parent[key] if isinstance(parent[key], list) else [parent[key]]:
                 name, namespace = lookup(reference, convention.name), lookup(reference, convention.namespace)
+                named = namespace and type(namespace) is str
                 if type(name) is str:
-                    yield (
-                        key,
-                        namespace if namespace and type(namespace) is str else review.request.namespace,
-                        name,
-                    )
+                    yield key, namespace if named else review.request.namespace, name
 
 
 def _entry(target: Target | None, tick: int) -> str:

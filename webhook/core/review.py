@@ -107,6 +107,10 @@ class Review:
         """A deployer's bookkeeping write, such as kapp's second PUT, says nothing of its manifest."""
         return bool(self.writer.deployer) and self.writer.type is not RequestType.BOOKKEEPING
 
+    @property
+    def applies(self) -> bool:
+        return self.writer.type is RequestType.APPLY
+
     def under(self, rules: Selection) -> "Review":
         return replace(self, rules=rules, writer=standing_for(self.writer, self.request, rules.all))
 
@@ -140,7 +144,7 @@ class Review:
 
     def is_unforced(self, manager: Manager) -> bool:
         """Whether an entry is that of a deployer which applies without force."""
-        return manager.operation == "Apply" and self.is_deployers(manager) and not self.forces(manager)
+        return manager.applies and self.is_deployers(manager) and not self.forces(manager)
 
     def is_released(self, address: str) -> bool:
         """Whether `fieldkeeper release` has marked this field, a part of it or a parent."""

@@ -33,38 +33,33 @@ def noted_count(review: Review) -> str:
 @once
 def next_count(review: Review) -> tuple[str, str]:
     """Return Git's count after this write, and the deployer that has applied it."""
-    writer, noted = review.writer, noted_count(review)
-    counting = [
-        rule for rule in review.rules.enforced if rule.keeps_count and rule.paths and not rule.withdrawn
-    ]
-    if not counting:
+    rules = [rule for rule in review.rules.enforced if rule.keeps_count and rule.paths and not rule.withdrawn]
+    if not rules:
         return "", ""
-    if writer.type is RequestType.BOOKKEEPING or Side.AGAINST not in map(review.side, counting):
-        return noted, review.holds.counter if noted else ""
-    live, sent = lookup(review.stored, AT), lookup(review.sent, AT)
-    owners, applier = owners_at(review.managed.sent, STEPS), Manager(writer.manager, "Apply")
-    creates = review.operation is Operation.CREATE
-    if writer.type is RequestType.APPLY or (creates and applier in review.managed.sent):
+    deploys = review.writer.type is not RequestType.BOOKKEEPING and Side.AGAINST in map(review.side, rules)
+    noted = noted_count(review)
+    return (_deployed_count(review) if deploys else None) or (noted, review.holds.counter if noted else "")
+
+
+def _deployed_count(review: Review) -> tuple[str, str] | None:
+    """Return None if the deploy says nothing of Git's count."""
+    name, kind, entries = review.writer.manager, review.writer.type, review.managed.sent
+    sent, owners, applier = lookup(review.sent, AT), owners_at(entries, STEPS), Manager(name, "Apply")
+    if review.applies or (review.operation is Operation.CREATE and applier in entries):
         if applier in owners:
-            return (str(sent), writer.manager) if type(sent) is int else ("", "")
-        another = noted and review.holds.counter != writer.manager
-        another = another and any(
-            m.name != writer.manager and review.is_deployers(m) for m in review.managed.sent
-        )
-        return (noted, review.holds.counter) if another else ("", "")
-    if writer.type is not RequestType.REPLACE and (manifest := review.manifest(review.sent)):
-        count = lookup(manifest, AT)
-        return str(count) if type(count) is int else "", ""
-    # A patch that leaves another's count alone says nothing of Git's.
-    if writer.type is RequestType.PATCH and live == sent and writer.manager not in (m.name for m in owners):
-        return noted, review.holds.counter if noted else ""
-    if type(sent) is not int:
-        return "", ""
-    # helm-controller corrects drift by a patch, which repeats its apply.
-    if writer.type is RequestType.PATCH and applier in review.managed.sent and review.forces(applier):
-        return str(sent), writer.manager
+            return (str(sent), name) if type(sent) is int else ("", "")
+        others = any(manager.name != name and review.is_deployers(manager) for manager in entries)
+        return None if others and review.holds.counter != name else ("", "")
+    if kind is RequestType.PATCH:
+        if manifest := review.manifest(review.sent):
+            return str(count) if type(count := lookup(manifest, AT)) is int else "", ""
+        if sent == lookup(review.stored, AT) and name not in (manager.name for manager in owners):
+            return None
+        # helm-controller corrects drift by a patch, which repeats its apply.
+        if type(sent) is int and applier in entries and review.forces(applier):
+            return str(sent), name
     # A 1 also arrives where Git has none: always in a PUT, and in a patch just as Git drops the count.
-    return "1?" if sent == 1 else str(sent), ""
+    return "" if type(sent) is not int else "1?" if sent == 1 else str(sent), ""
 
 
 def next_scaler(review: Review, holds: list[Verdict], draft: OwnersDraft) -> str:
@@ -158,7 +153,7 @@ def own_scaled_count(review: Review, draft: OwnersDraft) -> None:
     """
     before, rules = review.managed.before, review.rules.enforced
     if review.request.field_manager == HAND_BACK_MANAGER and any(r.hands_count_back for r in rules):
-        appliers = [m for m in before if m.operation == "Apply" and review.is_deployers(m)]
+        appliers = [m for m in before if m.applies and review.is_deployers(m)]
         return draft.reset(STEPS, {manager: before[manager] for manager in appliers})
     for rule in rules if lookup(review.stored, AT) != lookup(review.sent, AT) else ():
         if not rule.scale or review.side(rule) is not Side.OF:

@@ -38,7 +38,7 @@ def ends(field: Field, cause: Cause, edits: tuple[Edit, ...] = ()) -> Verdict:
     return Verdict(field, cause, None, edits)
 
 
-def drops(field: Field, edits: tuple[Edit, ...]) -> Verdict:
+def undeclared(field: Field, edits: tuple[Edit, ...]) -> Verdict:
     """The hold ends. The field counts as kept if the edits put any of its value back."""
     outcome = Outcome.KEPT if any(edit.value is not ABSENT for edit in edits) else None
     return Verdict(field, Cause.UNDECLARED, None, edits, outcome)

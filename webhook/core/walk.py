@@ -69,7 +69,8 @@ class Field(NamedTuple):
     sent: Json
     parts: tuple[Part, ...]
     """Several under `together`, and for a reference with its value."""
-    changed: bool
+    differs: bool
+    """The sent value is not the live one. That is so for a revert too."""
     is_reference: bool = False
     hold: Hold | None = None
 
@@ -168,10 +169,10 @@ class Walk:
             joined(parts, [part.live for part in parts]),
             joined(parts, [part.sent for part in parts]),
         )
-        changed = not self._review.digests.same(live, sent)
-        if changed or self._everything or at in self._addresses:
+        differs = not self._review.digests.same(live, sent)
+        if differs or self._everything or at in self._addresses:
             self.fields.append(
-                Field(self._rule, self._path, at, next_at, live, sent, parts, changed, reference)
+                Field(self._rule, self._path, at, next_at, live, sent, parts, differs, reference)
             )
 
     def _locate(self, part: Part) -> FieldPath:

@@ -9,7 +9,7 @@ from webhook.core.holds import HELD
 from webhook.core.managed_fields import ManagedFields, Manager
 from webhook.core.paths import select
 from webhook.core.rules import CONTROLLERS, Policy, Rule, Writer
-from webhook.core.values import Json, metadata_map, same_but_for, same_content
+from webhook.core.values import Json, annotation, metadata_map, same_but_for, same_content
 
 EDITS = {f"kubectl-{verb}" for verb in ("edit", "patch", "label", "annotate", "set", "rollout")}
 _CONSOLES = {"argocd-server", "k9s", "Mozilla"}
@@ -151,7 +151,7 @@ def _bears_marks(writer: Writer, request: Request, by_controller: bool) -> bool:
 def _request_type(request: Request, deployer: Writer, managed: ManagedFields) -> RequestType:
     annotations = metadata_map(request.new, "annotations")
     # No manifest has the stored holds in it, so a PUT that has them was made from the stored object.
-    copied = HELD in annotations and annotations[HELD] == metadata_map(request.old, "annotations").get(HELD)
+    copied = HELD in annotations and annotations[HELD] == annotation(request.old, HELD)
     replace = RequestType.BOOKKEEPING if copied else RequestType.REPLACE
     if deployer.client_side == "replace" and not request.field_manager:
         return RequestType.BOOKKEEPING if deployer.manifest_annotation in annotations else replace

@@ -79,7 +79,7 @@ class Comparison:
                 i, j = before.get(token, -1), after.get(token, -1)
                 element = _Place((*place.address, token), path, (*place.old_at, i), (*place.new_at, j))
                 inner += self._compare(lookup(old, (i,)), lookup(new, (j,)), element)
-        # With nothing found inside, the value is one unit, or only its order changed.
+        # With nothing found inside, the value is one field, or only its order changed.
         yield from inner or [self._change(old, new, place)]
 
     def _is_atomic_map(self, place: _Place) -> bool:

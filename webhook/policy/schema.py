@@ -168,7 +168,7 @@ class RuleForm(_Form):
     name: Text
     description: str = Field(default="", description="Why the rule is there; `explain` shows it.")
     resources: _Resources = Field(min_length=1, description="plural.group, a Kind or a short name.")
-    keep: Texts = Field(min_length=1, description="Paths. What stands at a path's end is one unit.")
+    keep: Texts = Field(min_length=1, description="Paths. What stands at a path's end is one field.")
     of: _Names = Field(
         default=[], description="Whose fields to keep. Without it, the stored value is pinned."
     )
@@ -178,7 +178,7 @@ class RuleForm(_Form):
     action: Action = "keep"
     match: MatchForm | None = None
     together: Text | None = Field(
-        default=None, description="The start of the path: all below it is one unit."
+        default=None, description="The start of the path: all below it is one field."
     )
     while_: Annotated[
         list[ConditionForm],

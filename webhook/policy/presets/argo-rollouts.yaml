@@ -27,7 +27,7 @@ rules:
     against: gitops
     while: {exists: *rollouts, name: spec.strategy.canary.trafficRouting.istio.destinationRule.name}
 
-  # One route's weights are one unit, so that their total stays valid.
+  # One route's weights are one field, so that their total stays valid.
   # A Rollout that is deleted leaves them as they are, with traffic for a canary that has no pods.
   - name: istio-http
     resources: [virtualservices.networking.istio.io]
