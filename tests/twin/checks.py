@@ -100,6 +100,7 @@ def no_bystander_touched(now: Moment) -> Findings:
     without, answer = now.answers
     if now.writer == "third party" and now.alike and without.conflict and not answer.conflict:
         yield "", "a third party's apply misses the conflict that it would have met"
+    # Under a rule for all labels and annotations, the third party's are the rule's too.
     if _entries(now.bare, GUEST) != _entries(now.hooked, GUEST) and not now.hooked.story.keeps_metadata:
         yield (
             "",
@@ -118,6 +119,7 @@ def nothing_left_behind(now: Moment) -> Findings:
             continue
         claim = now.ledger.claims.get(name)
         if lookup(now.manifest, each.path) is None:
+            # It has sent nothing since Git dropped the field, or has itself taken it over from a person.
             if name not in now.ledger.unsent and not each.taken:
                 yield name, "is the deployer's, which does not declare it"
         elif (
@@ -179,6 +181,7 @@ def unreturned(ledger: Ledger, hooked: Side) -> list[str]:
 
 
 def is_due(name: str, ledger: Ledger, bare: Side) -> bool:
+    """If the webhook cannot know Git's value, it is late only once the other twin has it."""
     return (name in ledger.owed and ledger.git[name] is not None) or bare.values[name] == ledger.git[name]
 
 

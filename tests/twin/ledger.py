@@ -58,6 +58,7 @@ class Ledger:
         if name in self.claims and self.claims[name].value == value:
             return True
         each = self.fields[name]
+        # A reference is as good as its value, and Git's map comes back whole with any one key that is kept.
         either_form, in_gits_unit = self.story.two_forms and each.of, each.of == "deployer" and each.unit
         return value == self.git[name] and bool(name in self.returned or either_form or in_gits_unit)
 
@@ -77,6 +78,7 @@ class Ledger:
         """`sent` are the fields that the deploy carried, and `dropped` those that an apply left out."""
         respelled = {name for name in changed - dropped if git[name] == self.git[name]}
         self.git, self.owed = git, set()
+        # A value that would get the deploy refused is let go, with those that are kept together with it.
         self.doubt(refused := self.refused())
         self._doubt_neighbours(refused)
         self.returned |= refused
@@ -92,11 +94,11 @@ class Ledger:
                 continue
             if each.of != "controller":
                 if name in dropped and self.co_owned:
-                    claim.firm = False
+                    claim.firm = False  # The backup tool owns it too, so it stays in both twins.
                 elif name in changed:
                     self._end(name, LOST_CHANGE)
             elif name in dropped:
-                claim.given, claim.firm = True, False
+                claim.given, claim.firm = True, False  # The hold has ended: it stays only as with no webhook.
             elif name in respelled:  # Git now spells the default out, or no longer does.
                 claim.firm = False
                 self.returned.add(name)
@@ -108,16 +110,16 @@ class Ledger:
                 if not self.story.preset and ":" in str(claim.value) and type(claim.value) is str:
                     self._replaced[name] = claim
                 self._end(name, LOST_CHANGE)
-            elif in_unit and not each.released:
+            elif in_unit and not each.released:  # The rule keeps them as one, so Git's change brings all.
                 self.returned.add(name)
                 if name in sent and git[name] is not None:
                     self._end(name, LOST_CHANGE)
             if name in changed and name not in dropped:
                 claim.given = False
-            if name in changed and claim.value == git[name]:
+            if name in changed and claim.value == git[name]:  # Git adopts it, which ends the hold.
                 claim.firm = False
         self._doubt_neighbours(changed)
-        if not self.online:
+        if not self.online:  # A hold that missed a deploy is void.
             self.doubt()
 
     def saw_deploy(self, values: Values, wrote: bool, declared: set[str]) -> None:
@@ -137,16 +139,17 @@ class Ledger:
                 if self.online and wrote:
                     self._from_git.add(name)
             elif each.of and values[name] is not None and name not in self.claims:
+                # It must be kept only if a deployer is seen to own it, and no other field has to agree.
                 firm = name in self._from_git & declared and not each.coupled
                 self.claims[name] = Claim(values[name], firm)
 
     def controller_wrote(self, before: Values, after: Values, bare: Values, wishes: Values) -> None:
         for name, each in self.fields.items():
-            if not self.online and each.of != "controller":
+            if not self.online and each.of != "controller":  # It may have taken the field over unseen.
                 self._from_git.discard(name)
                 if name in self.claims:
                     self.claims[name].firm = False
-            if each.urgent and not self.reason:
+            if each.urgent and not self.reason:  # A write that follows a hand-back is undone.
                 self.returned.add(name)
             # An apply shows that the controller wants a value, also one that is there already.
             if each.released and name in wishes and wishes[name] == before[name] == after[name]:
@@ -157,7 +160,9 @@ class Ledger:
             seen = claim.firm if claim else name in self._from_git and before[name] == self.git[name]
             # A return to a value of Git's is no claim of the controller's own.
             firm = seen and self.online and self.reason and after[name] not in self._past[name]
+            # The rule lets Git's value land, either form will do, or the annotation no longer counts.
             firm &= self.git[name] not in each.lands and not (self.story.two_forms or self.blind)
+            # Git's last value must be known for all that is kept as one.
             firm &= all(other in self._from_git or other in self._firm() for other in self._unit(name))
             firm &= name not in self._unanswered
             self._unanswered.discard(name)
@@ -170,7 +175,7 @@ class Ledger:
                     False,
                     Claim(after[name], condition_false=late.firm and self.online and seen),
                 )
-            if not self.online or each.coupled:
+            if not self.online or each.coupled:  # There may be no hold, and so nothing to hand back.
                 self.owed.discard(name)
             if not firm:
                 self._from_git.discard(name)
@@ -226,6 +231,7 @@ class Ledger:
         return {other for other, each in self.fields.items() if unit and each.unit == unit}
 
     def _doubt_neighbours(self, names: set[str]) -> None:
+        """Fields that are kept as one, or that must agree, may be let go with these."""
         groups = {self.fields[name].unit or self.fields[name].coupled for name in names} - {None}
         for name, claim in self.claims.items():
             claim.firm &= (self.fields[name].unit or self.fields[name].coupled) not in groups

@@ -78,7 +78,7 @@ class Twins:
     def commit(self, values: Values) -> None:
         story, ledger, before = self.story, self.ledger, self.hooked.values
         if any(v is None and story.fields[n].required and n not in ledger.claims for n, v in values.items()):
-            return
+            return  # Both twins would refuse it.
         manifest = story.changed(self.manifest, values)
         # A conflict that the other twin was forced past comes again where no hold could be made.
         alike = all(
@@ -199,6 +199,7 @@ class Twins:
             self.wishes = {}
 
     def person(self, values: Values) -> None:
+        """An edit that changes nothing in one twin would take the field only in the other."""
         if not any(values.items() <= side.values.items() for side in self.sides):
             self._other("person", values, lambda side: side.patch(values, "dana@example.com", "kubectl-edit"))
 
@@ -236,7 +237,7 @@ class Twins:
         self._other("second deployer", own, lambda side: side.apply(values | own, manager, force=True))
 
     def crowd(self, _: None) -> None:
-        """The API server remembers only ten managers that update."""
+        """The API server remembers only ten managers that update, so evidence in their entries is lost."""
         self.limit(False)
         self.ledger.doubt({name for name, each in self.story.fields.items() if each.of != "controller"})
         if self.story.annotated and self.story.requests == ("scale",):  # Only its entry shows who scaled.
@@ -260,7 +261,7 @@ class Twins:
             self._check("webhook")
 
     def limit(self, on: bool) -> None:
-        """An admission policy arrives or goes."""
+        """An admission policy arrives or goes. It goes before a tool writes what only one twin has kept."""
         if on != bool(self.ledger.limits):
             if on:
                 self._level()
@@ -299,7 +300,7 @@ class Twins:
             for side in self.sides:
                 side.put(merged(self.story.reason, how["to"]))
             self._working, self._calm, before = False, False, self.hooked.values
-            self.ledger.doubt()
+            self.ledger.doubt()  # Its other fields may linger, or be let go.
             self.ledger.fail_condition(set(how["frees"]))
             self._wait(lambda: self.hooked.look() != before, GLANCE)
             self._check("platform")
@@ -316,7 +317,7 @@ class Twins:
         self._level()
         self._restored = True
         self.ledger.co_owned |= how != "with managedFields"
-        self.ledger.doubt()
+        self.ledger.doubt()  # Anyone can make a new object, so its holds keep nothing.
         if self.ledger.co_owned:
             self._lose_annotation("helm", "helm3", "applicationset")
         self._other("backup tool", {}, lambda side: side.restore(how == "with managedFields"))
@@ -339,6 +340,7 @@ class Twins:
             succeeded(fieldkeeper("release", *arguments, plane=self.plane))
 
     def _lose_annotation(self, *deployers: str) -> None:
+        """With their entry gone, nothing shows that these declare the annotation; see docs/limits.md."""
         if self.story.annotated and self.history.deployer in deployers:
             self.ledger.blind = True
             self.ledger.doubt()

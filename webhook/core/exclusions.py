@@ -5,6 +5,7 @@ from webhook.core.digests import unpack
 from webhook.core.edits import obstacle
 from webhook.core.fields import controller_wrote
 from webhook.core.holds import Hold
+from webhook.core.intent import Intent
 from webhook.core.late_writes import is_late
 from webhook.core.managed_fields import leaves_at
 from webhook.core.reference_forms import stores_references
@@ -20,11 +21,12 @@ def _is_among(value: Json, values: tuple[Json, ...]) -> bool:
     return any(equal(value, each) for each in values)
 
 
-def why_git_wins(review: Review, field: Field, hold: Hold, is_revert: bool) -> Cause | None:
+def why_git_wins(review: Review, field: Field, hold: Hold, intent: Intent) -> Cause | None:
     rule = field.rule
     if field.differs and _is_among(field.sent, rule.unless_incoming):
         return Cause.CHANGED
-    if review.condition_is_false(rule, hold if is_revert and not hold.is_implied else None):
+    may_linger = intent is Intent.UNCHANGED and not hold.is_implied
+    if review.condition_is_false(rule, hold if may_linger else None):
         return Cause.CONDITION
     if hold.is_implied and {*map(review.condition, autoscalers(review, field, hold))} == {False}:
         return Cause.CONDITION

@@ -25,6 +25,10 @@ _Texts = tuple[str, str]
 _NONE = ("", "")
 _MERGED = "ancient-changes"
 """The API server merges all but ten updaters into this entry. It may have been a deployer's."""
+_FAULT = Reason(Outcome.WARNED, Cause.BAD_ANNOTATION, SELF_SERVICE, KEEP)
+TOO_WIDE = _FAULT._replace(
+    detail="it covers more of this object than there is room to hold; name fewer fields"
+)
 
 
 def with_own_rules(review: Review) -> Review:
@@ -146,4 +150,4 @@ def faults(review: Review, at_rest: bool = False) -> list[Reason]:
         found = ["no deployer declares it; put it in the manifest in Git"]
     else:
         found = list(offer.reads(review.request.resource, *texts).faults) if offer.reads else []
-    return [Reason(Outcome.WARNED, Cause.BAD_ANNOTATION, SELF_SERVICE, KEEP, detail=each) for each in found]
+    return [_FAULT._replace(detail=each) for each in found]

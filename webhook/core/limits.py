@@ -36,7 +36,7 @@ def is_too_deep(error: Exception) -> bool:
     )
 
 
-def check(obj: Json, roots: Iterable[Location]) -> None:
+def check_size(obj: Json, roots: Iterable[Location]) -> None:
     """Refuse an object in which two sizes multiply. Rules read only what lies below their `roots`."""
     if len(orjson.dumps(obj)) <= _SMALL_BYTES:
         return

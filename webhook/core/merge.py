@@ -3,11 +3,21 @@
 The three are Git's last value, which the hold remembers; Git's new value, which the write brings; and the
 live value. In each table the first row that fits wins. docs/how-it-works.md has the promises named here.
 
+Each row ends in a verdict:
+
+    verdict      stored value                    the hold
+    keeps        the live one                    stays, or is the one given
+    stays        the live one, which was sent    stays
+    ends         as sent, but for any edits      ends
+    passes       as sent, and the log says why   ends, if there is one
+    undeclared   see `edits.dropped`             ends
+
 A rule's `Side` is who the writer is to it: the one that it keeps fields `of`, the one that it keeps them
 `against`, or a bystander. Its `Basis` is what shows that a value is worth keeping: a hold, an owner or a pin.
 """
 
 from collections.abc import Iterator
+from contextlib import suppress
 
 from webhook.core import edits, exclusions, keep_annotation, protected
 from webhook.core.annotations import MAX_HELD_BYTES
@@ -15,10 +25,10 @@ from webhook.core.cluster import ClusterCache
 from webhook.core.decision import Cause, Decision, LetGo, Outcome, Reason, Request
 from webhook.core.evidence import fields_with_evidence
 from webhook.core.fields import fields_of, hold_on
-from webhook.core.holds import KEEP, Evidence, Holds, encode
+from webhook.core.holds import Evidence, Holds, encode
 from webhook.core.intent import Intent, intent_of
 from webhook.core.late_writes import is_late
-from webhook.core.limits import TooLarge, check
+from webhook.core.limits import TooLarge, check_size
 from webhook.core.next_holds import after_controller, after_deployer, next_holds
 from webhook.core.overlaps import as_sent, resolve_overlaps
 from webhook.core.reasons import name_unknown_user, said
@@ -26,7 +36,7 @@ from webhook.core.record import NO_ROOM, at_peace, record
 from webhook.core.reference_forms import is_resolved, repair_references
 from webhook.core.restore import Merged, restore
 from webhook.core.review import Operation, Review, Side, review_of
-from webhook.core.rules import SELF_SERVICE, Basis, Policy, Rule
+from webhook.core.rules import Basis, Policy, Rule
 from webhook.core.scale import as_deploy, probe
 from webhook.core.selection import Selection, is_annotated, select
 from webhook.core.verdict import Verdict, ends, keeps, passes, stays, undeclared
@@ -38,66 +48,61 @@ _UNKNOWN = ClusterCache()
 def decide(
     request: Request, policy: Policy, cache: ClusterCache = _UNKNOWN, let_go: LetGo | None = None
 ) -> Decision:
-    """Decide what to store. The request is left unchanged.
+    """Decide what to store, or raise TooLarge, on which the write is allowed as it was sent.
 
     No refusal: the server tries each merge, and asks again with `let_go` if it would be refused.
+    A request does not say whether it is a dry run, so one gets the same answer as the write.
     """
     if (rules := select(request, policy)) is None:
         return Decision(request.new)
     review = review_of(request, policy, cache, rules)
     if not is_annotated(request):
         return _merge(review, let_go, [])
-    # Past a limit nothing is kept or denied. An annotation must not do that to the policy's rules.
-    try:
+    # If the object's own rules take it past a limit on size, the policy's still apply.
+    with suppress(TooLarge):
         decision = _merge(keep_annotation.with_own_rules(review), let_go, keep_annotation.faults(review))
         if NO_ROOM not in decision.reasons:
             return decision
-    except TooLarge:
-        pass
-    fault = "it covers more of this object than there is room to hold; name fewer fields"
-    return _merge(
-        review, let_go, [Reason(Outcome.WARNED, Cause.BAD_ANNOTATION, SELF_SERVICE, KEEP, detail=fault)]
-    )
+    return _merge(review, let_go, [keep_annotation.TOO_WIDE])
 
 
 def _merge(review: Review, let_go: LetGo | None, faults: list[Reason]) -> Decision:
     for obj in (review.stored, review.sent):
-        check(obj, {root for rule in review.rules.all + review.rules.dormant for root in rule.roots})
+        check_size(obj, review.rules.roots)
 
     verdicts, merged = _judge(review, let_go)
     holds: list[Verdict] = []
     repairs: list[Reason] = []
-    # Peace costs nothing: a pure revert stores what was there.
+    # Peace costs nothing: a pure revert stores what was there, managedFields and holds included.
     if (result := at_peace(review, verdicts, merged)) is None:
         holds = next_holds(review, verdicts, merged.result)
-        # Nothing is left behind: `record` writes owners that tell the truth, by the rules in `owners`. Where
-        # an unforced deployer has to own a value, it marks the hold for `webhook.cluster.fail_closed`.
+        # Nothing is left behind, and a bystander meets the same conflicts and pruning: `record` writes owners
+        # that tell the truth, by the rules in `owners`. Where an unforced deployer has to own a value, the
+        # hold is marked `guarded` for an outage, and `give_back` sees to a restore and an uninstall.
         result, repairs = record(review, verdicts, merged, holds)
 
-    reasons = [
-        *said(review, verdicts, [] if NO_ROOM in repairs else holds),
-        *faults,
-        *merged.repairs,
-        *repairs,
-    ]
+    # It says what it did: each report is made from these reasons.
+    stored_holds = [] if NO_ROOM in repairs else holds
+    reasons = [*said(review, verdicts, stored_holds), *faults, *merged.repairs, *repairs]
     if denied := [each for each in reasons if each.outcome is Outcome.DENIED]:
         return Decision(review.sent, review.writer.label, denied)
     audited, audit_holds = _audit(review) if review.rules.audited else ([], None)
     reasons = name_unknown_user(review, [each for each in reasons if not each.audit] + audited)
     kept = tuple(dict.fromkeys(verdict.field.address for verdict in verdicts if verdict.edits))
-    tried = None if merged.result is review.sent else kept
-    return Decision(result, review.writer.label, reasons, audit_holds, tried, as_deploy(review, kept))
+    to_try = None if merged.result is review.sent else kept
+    return Decision(result, review.writer.label, reasons, audit_holds, to_try, as_deploy(review, kept))
 
 
 def _by_deployer(review: Review, field: Field) -> Verdict:
+    """Each element of a list that a path goes into is a field, so Git's change of the others lands."""
     hold = field.hold
-    if hold is None:  # When in doubt, do nothing.
+    if hold is None:  # When in doubt, do nothing: a void hold is none. So drift is corrected, too.
         return passes(field, Cause.NO_EVIDENCE) if field.differs else stays(field)
     if review.is_released(field.address) and (review.is_deploy or field.differs):
-        keys = edits.without_controllers_keys(review, field, hold, even_if_git_only_adds=True)
-        return ends(field, Cause.RELEASED, keys)
+        removals = edits.without_controllers_keys(review, field, hold, even_if_git_only_adds=True)
+        return ends(field, Cause.RELEASED, removals)
     if field.differs and hold.source and review.writer.names.isdisjoint(hold.source):
-        return ends(field, Cause.CHANGED)  # What this deployer's manifest said before is not known.
+        return ends(field, Cause.CHANGED)  # Git's last value came from another deployer.
     intent = intent_of(review, field, hold)
     if intent is Intent.ADOPTED and not field.rule.scale:  # An autoscaler's count may equal Git's by chance.
         return ends(field, Cause.ADOPTED)
@@ -106,42 +111,46 @@ def _by_deployer(review: Review, field: Field) -> Verdict:
     if field.rule.until == "changed" and (intent is Intent.CHANGED or (hold.late and field.differs)):
         # No lost change: a real change lands, also after a late write.
         return ends(field, Cause.CHANGED, edits.without_controllers_keys(review, field, hold))
-    if cause := exclusions.why_git_wins(review, field, hold, is_revert=intent is Intent.UNCHANGED):
-        # No stranding. A value that this write does not bring is still to be handed back.
-        keys = edits.without_controllers_keys(review, field, hold, even_if_git_only_adds=True)
-        return ends(field, cause, keys) if field.differs or keys or not hold.can_hand_back else stays(field)
+    if cause := exclusions.why_git_wins(review, field, hold, intent):
+        # No stranding. And no lost change: where a reference's target has changed, this wakes the controller.
+        removals = edits.without_controllers_keys(review, field, hold, even_if_git_only_adds=True)
+        if hold.can_hand_back and not (field.differs or removals):
+            return stays(field)  # This write does not bring Git's value, so a hand-back has to.
+        return ends(field, cause, removals)
     if not field.differs:
         return stays(field)
     if cause := edits.obstacle(review, field, hold.created):  # No refusal: its parent is gone, or the like.
         return passes(field, cause)
-    # A revert is undone.
+    # A revert is undone. Under `until: released` a change is too, and OVERRIDDEN draws a warning.
     cause = Cause.REVERT if intent is Intent.UNCHANGED else Cause.OVERRIDDEN
-    cause = Cause.UNSURE if hold.evidence is Evidence.GUESS else cause
+    if hold.evidence is Evidence.GUESS:  # Only in audit mode, which stores none of this.
+        cause = Cause.UNSURE
     return keeps(field, cause, after_deployer(review, field, hold, intent))
 
 
 def _by_controller(review: Review, field: Field) -> Verdict:
-    rule, hold = field.rule, field.hold or hold_on(review, field, None)  # It may be another controller's.
+    rule, own = field.rule, field.hold
+    anyones = own or hold_on(review, field, rule=None)  # Another controller's has Git's last value too.
     if is_resolved(review, field):
-        return keeps(field, Cause.RESOLVED, field.hold)
-    if hold and field.differs and review.digests.of(field.sent) in hold.gits_last:
-        return ends(field._replace(hold=hold), Cause.RETURNED)
-    if field.hold and exclusions.stops_applying(review, field, field.hold):
+        return keeps(field, Cause.RESOLVED, own)
+    if anyones and field.differs and review.digests.of(field.sent) in anyones.gits_last:
+        return ends(field._replace(hold=anyones), Cause.RETURNED)
+    if own and exclusions.stops_applying(review, field, own):
         return ends(field, Cause.DROPPED)
     if not field.differs:
         return _untouched(review, field)
-    if cause := exclusions.why_not_held(review, field, hold):
+    if cause := exclusions.why_not_held(review, field, anyones):
         # No stranding: a write that is not held must not cost the deployer the value that is due to it.
-        if rule.hand_back and field.hold and field.hold.can_hand_back:
-            return ends(field, Cause.RETURNED, edits.handed_back(field, field.hold.value))
-        if rule.hand_back and not hold and exclusions.follows_a_hand_back(review, field):
+        if rule.hand_back and own and own.can_hand_back:
+            return ends(field, Cause.RETURNED, edits.handed_back(field, own.value))
+        if rule.hand_back and not anyones and exclusions.follows_a_hand_back(review, field):
             return keeps(field, Cause.CONDITION, None)
         return ends(field, cause)
     return Verdict(field, Cause.CONTROLLER_WROTE, after_controller(review, field, is_late(review, field)))
 
 
 def _by_anyone_else(review: Review, field: Field) -> Verdict:
-    """No bystander is touched, and a person's edit gains no protection: the value is stored as sent."""
+    """No bystander is touched. Drift correction still works: with the hold ended, the next deploy lands."""
     hold = field.hold
     if hold and field.differs:
         returns = review.digests.of(field.sent) in hold.gits_last
@@ -150,7 +159,7 @@ def _by_anyone_else(review: Review, field: Field) -> Verdict:
 
 
 def _untouched(review: Review, field: Field) -> Verdict:
-    """A hold outlives its condition while there is a value to hand back, or to guard."""
+    """A hold outlives its `while` only if there is a value to hand back, or one to guard in an outage."""
     hold = field.hold
     if hold and not (hold.can_hand_back or hold.guarded) and review.condition_is_false(field.rule, hold):
         return ends(field, Cause.CONDITION)
@@ -161,10 +170,10 @@ def _of_protected(review: Review, field: Field) -> Verdict:
     """It works both ways: a deployer's field, or a pinned one, against the writer that the rule names."""
     rule, hold = field.rule, protected.hold_in_atomic_value(review, field)
     if rule.basis is Basis.OWNER and not protected.is_changed(review, field):
-        return Verdict(field, hold=hold)
+        return Verdict(field, hold=hold)  # The write only takes the atomic value that the field is in.
     if review.writer.deployer and review.is_released(field.address):
         return passes(field, Cause.RELEASED)
-    if protected.is_allowed(review, field):
+    if protected.is_allowed(review, field):  # By the annotation `fieldkeeper.io/allow`.
         return passes(field, Cause.ALLOWED)
     cause = Cause.PINNED if rule.basis is Basis.PIN else Cause.OWNED
     detail = protected.image_move(review, field)
@@ -184,16 +193,18 @@ def _judge(review: Review, let_go: LetGo | None) -> tuple[list[Verdict], Merged]
     if let_go:
         verdicts = resolve_overlaps(review, [_let_go(review, each, let_go) for each in verdicts])
     merged = restore(review, [edit for verdict in verdicts for edit in verdict.edits])
-    return verdicts, merged if let_go and not let_go.still_kept else repair_references(review, merged)
+    goes_as_sent = let_go and not let_go.still_kept
+    return verdicts, merged if goes_as_sent else repair_references(review, merged)
 
 
 def _let_go(review: Review, verdict: Verdict, let_go: LetGo) -> Verdict:
     """No refusal: a field that could get the write refused is stored as it was sent."""
     if verdict.field.address in let_go.still_kept:
         return verdict
-    # With no webhook an unforced apply never owns the controller's value, so a mere doubt prunes none.
-    would_prune = verdict.cause is Cause.UNDECLARED and verdict.outcome and review.is_unforced(review.entry)
-    if would_prune and let_go.cause is Cause.UNTRIED:
+    # An unforced apply that stops declaring a field would prune nothing with no webhook. So only a refusal
+    # lets that value go, and the want of a trial does not.
+    unpruned = verdict.cause is Cause.UNDECLARED and verdict.outcome is Outcome.KEPT
+    if unpruned and review.is_unforced(review.entry) and let_go.cause is Cause.UNTRIED:
         return verdict
     return as_sent(verdict, let_go.cause, let_go.detail)
 
@@ -204,7 +215,7 @@ def _verdicts(review: Review, rule: Rule) -> Iterator[Verdict]:
     if operation is Operation.SCALE:
         yield from probe(review, rule)
     elif operation is not Operation.UPDATE and (operation, side) != (Operation.DAMAGED, Side.OF):
-        return  # Only the controller's write replaces damaged holds.
+        return  # Nothing is kept on a new object. Holds that cannot be read wait for the controller's write.
     elif rule.basis is not Basis.HOLD:
         for field in protected.protected_fields(review, rule) if side is Side.AGAINST else ():
             yield _of_protected(review, field)
@@ -220,7 +231,10 @@ def _verdicts(review: Review, rule: Rule) -> Iterator[Verdict]:
 
 
 def _audit(review: Review) -> tuple[list[Reason], str | None]:
-    """Decide again as if every rule were enforced. Return the audited rules' reasons, and their holds."""
+    """Decide again as if every rule were enforced. Return the audited rules' reasons, and their holds.
+
+    Those are empty if there are none, and None if this write leaves them as they were.
+    """
     review = review.with_audit_holds().under(Selection(review.rules.all))
     verdicts, merged = _judge(review, None)
     reasons = [each for each in (*said(review, verdicts, []), *merged.repairs) if each.audit]

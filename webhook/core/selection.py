@@ -19,6 +19,10 @@ class Selection(NamedTuple):
         return self.enforced + self.audited
 
     @property
+    def roots(self) -> set[tuple[str, ...]]:
+        return {root for rule in self.all + self.dormant for root in rule.roots}
+
+    @property
     def trusting(self) -> list[Rule]:
         """The rules for whose sake nobody may forge evidence."""
         return [rule for rule in self.enforced + self.dormant if rule.basis is Basis.HOLD]
