@@ -103,6 +103,21 @@ scenarios:
         expect:
           /spec/networkConfiguration/awsVPCConfiguration: {subnetRefs: [from: {name: west}], securityGroups: [securitygroup-web]}
 
+  a-resolved-ref-leaves-git:
+    about: The Ref is gone from the stored object already, so a patch that removes it shows nothing.
+    deployers: [flux, kubectl, kapp]
+    fight: [flux, kubectl]
+    with:
+      spec:
+        networkConfiguration:
+          awsVPCConfiguration: {subnetRefs: [from: {name: east}], securityGroupRefs: [from: {name: web}]}
+    steps:
+      - *met
+      - deploy
+      - git: {spec: {networkConfiguration: {awsVPCConfiguration: {securityGroupRefs: null}}}}
+      - reconcile
+      - expect: {/spec/networkConfiguration/awsVPCConfiguration: {subnets: [subnet-east]}}
+
   task-definition-defaults:
     about: Without AWS's defaults in the stored list, each reconcile would register a revision.
     git: *task-definition

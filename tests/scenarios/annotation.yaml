@@ -26,6 +26,8 @@ controllers:
   cloud: {user: "system:cloud-controller-manager", agent: cloud-controller-manager, request: patch}
   gke: {user: "system:controller:glbc", agent: glbc, request: patch}
   scaler: {user: "system:serviceaccount:shop:resizer", agent: resizer, request: scale}
+  dashboard: {user: dana@example.com, agent: dashboard, request: scale}
+  keda: {user: "system:serviceaccount:keda:keda-operator", agent: keda, request: scale}
 anchors:
   - &five {spec: {replicas: 5}}
   - &kept {deploy: ~, times: 2, quiet: true, drift: false, expect: {/spec/replicas: 5}}
@@ -65,6 +67,40 @@ scenarios:
       - {write: {spec: {replicas: 6}}, by: scaler}
       - {deploy: ~, expect: {/spec/replicas: 6}}
       - {git: {spec: {replicas: 3}}, expect: {/spec/replicas: 3}}
+
+  a-person-scales-with-a-tool-of-any-name:
+    fight: false
+    steps: [deploy, {write: *five, by: dashboard}, *reverted]
+
+  a-controller-scales-and-then-updates:
+    steps:
+      - deploy
+      - {write: {spec: {replicas: 4}}, by: scaler}
+      - write: *five
+      - *kept
+      - {git: {spec: {replicas: 4}}, expect: {/spec/replicas: 4}}
+
+  an-autoscaler-is-paused:
+    watches: true
+    deployers: [flux, kubectl, helm]
+    context:
+      - {apiVersion: keda.sh/v1alpha1, kind: ScaledObject, metadata: {name: cart}, spec: {scaleTargetRef: {name: cart}}}
+    steps:
+      - deploy
+      - {write: *five, by: keda}
+      - *kept
+      - apply: {ScaledObject/cart: {metadata: {annotations: {autoscaling.keda.sh/paused: "true"}}}}
+      - {<<: *reverted, retry: true}
+
+  a-release-outlasts-a-controller-that-wipes-it:
+    fight: false
+    deployers: [flux, kubectl, helm]
+    steps:
+      - deploy
+      - write: *five
+      - annotate: {fieldkeeper.io/release: spec.replicas}
+      - write: {metadata: {annotations: {fieldkeeper.io/release: null}}}
+      - {deploy: ~, expect: {/spec/replicas: 2, /metadata/annotations/fieldkeeper.io~1release: $absent}}
 
   a-scaled-count-leaves-git:
     fight: [flux, kubectl]
@@ -131,6 +167,12 @@ scenarios:
     deployers: [flux]
     steps: *for-one
 
+  for-an-account-with-no-paths:
+    fight: false
+    with: {metadata: {annotations: {fieldkeeper.io/keep: null, fieldkeeper.io/keep-for: shop/resizer}}}
+    deployers: [kubectl]
+    steps: [{deploy: ~, warning: keep-for needs fieldkeeper.io/keep}, write: *five, *reverted]
+
   a-bad-path-spares-the-others:
     with: {metadata: {annotations: {fieldkeeper.io/keep: "status.replicas\nspec.replicas"}}}
     deployers: [kubectl]
@@ -149,6 +191,16 @@ scenarios:
       - deploy
       - {write: *five, expect: {/spec/replicas: 2}}
       - {git: {spec: {replicas: 3}}, expect: {/spec/replicas: 3}}
+
+  nor-keep-what-a-rule-lets-go:
+    policy:
+      presets: []
+      selfService: {resources: [deployments.apps]}
+      rules:
+        - {name: count, resources: [deployments.apps], keep: [spec.replicas], of: controllers, while: {has: metadata.labels.tuned}}
+    with: {metadata: {labels: {tuned: "yes"}}}
+    deployers: [flux, kubectl]
+    steps: [deploy, write: *five, *kept, {git: {metadata: {labels: null}}, expect: {/spec/replicas: 2}}]
 
   outside-self-service:
     fight: false

@@ -53,7 +53,8 @@ def _first(review: Review, field: Field, of: str) -> Hold | None:
             return hold._replace(value={} if rule.together else None)
         return hold
     if is_count(field) and (count := count_hold(review, field)):
-        return Hold(of, PENDING, count.gits_last, value=count.value if rule.hand_back else ABSENT)
+        value, appliers = count.value if rule.hand_back else ABSENT, filter(None, [review.holds.counter])
+        return Hold(of, PENDING, count.gits_last, value=value, appliers=tuple(appliers))
     if controller_wrote(review, field, all_of_it=True):
         return hold_for(review, rule, of, ABSENT)
     before = review.managed.before
