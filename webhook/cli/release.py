@@ -68,14 +68,11 @@ def release(
         in_force, assumed = find_policy(cluster.client, policy)
         if assumed or in_force is NO_POLICY:
             raise Expected("--unused has to know the policy; give it with --policy")
-        return _purge(
-            cluster, in_force, Reach(cluster.client, registered(cluster.client)), dry_run, form, True
-        )
+        reach = Reach(cluster.client, registered(cluster.client))
+        return _purge(cluster, in_force, reach, dry_run, form, unused=True)
     if not target:
         reach = Reach(cluster.client, orjson.loads(selectors))
-        return _purge(
-            cluster, read_policy(policy) if policy else default_policy(), reach, dry_run, form, False
-        )
+        return _purge(cluster, read_policy(policy) if policy else default_policy(), reach, dry_run, form)
     resource, obj = cluster.object(target)
     marked = (
         "*" if path is None else _known(path, obj, resource.name, policy_in_force(cluster.client, policy))
@@ -129,7 +126,12 @@ def _has_unused(cluster: Cluster, resource: Resource, listed: Json, policy: Poli
 
 
 def _purge(
-    cluster: Cluster, policy: Policy, reach: Reach, dry_run: bool, form: flags.Format | None, unused: bool
+    cluster: Cluster,
+    policy: Policy,
+    reach: Reach,
+    dry_run: bool,
+    form: flags.Format | None,
+    unused: bool = False,
 ) -> None:
     results, live = [], LiveCluster(cluster.client)
     # Deployments copy their annotations to their ReplicaSets, so those come last.

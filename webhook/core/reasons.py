@@ -43,8 +43,8 @@ def name_unknown_user(review: Review, reasons: list[Reason]) -> list[Reason]:
         if not (name := next((each.name for each in controllers if manager in each.field_managers), None)):
             continue
         key = (Cause.UNVERIFIED_MANAGER, rule.name, manager)
-        said = any((each.cause, each.rule, each.detail) == key for each in reasons)
-        if not said and review.request.old is not None and review.condition(rule) is not False:
+        told = any((each.cause, each.rule, each.detail) == key for each in reasons)
+        if not told and review.request.old is not None and review.condition(rule) is not False:
             changed = [field.address for field in fields_of(review, rule, review.sent) if field.differs]
             reasons += [reason(Outcome.WARNED, key[0], rule, address, manager) for address in changed[:1]]
         named = {"of": name, "user": review.request.user}
