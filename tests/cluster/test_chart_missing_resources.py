@@ -34,7 +34,7 @@ def stand_in(name: str) -> Object:
 
 def remove(api: Api, name: str) -> None:
     api.delete(stand_in(name))
-    wait_for(lambda: api.find(stand_in(name)) is None, f"{name} to go")
+    wait_for(lambda: api.find(stand_in(name)) is None, f"{name} to go", 90)
 
 
 @pytest.fixture(autouse=True)
@@ -63,7 +63,8 @@ def test_the_crd_goes_and_comes_back(release: Installation, tenant: Namespace) -
     assert selector_in(tenant) == PRIMARY
     remove(release.api, CANARIES)
     assert_handed_back(tenant, fight.manifest)
-    assert findings(release) == {}
+    # The registration's rules follow the API groups, which a replica looks up every few seconds.
+    wait_for(lambda: not findings(release), "doctor to find nothing")
     wait_for_watch(release, CANARIES)
 
     crds.install(release.api, [stand_in(CANARIES)])
