@@ -53,8 +53,9 @@ def _first(review: Review, field: Field, of: str) -> Hold | None:
             return hold._replace(value={} if rule.together else None)
         return hold
     if is_count(field) and (count := count_hold(review, field)):
-        value, appliers = count.value if rule.hand_back else ABSENT, filter(None, [review.holds.counter])
-        return Hold(of, PENDING, count.gits_last, value=value, appliers=tuple(appliers))
+        value = count.value if rule.hand_back else ABSENT
+        appliers = (review.holds.counter,) if review.holds.counter else ()
+        return Hold(of, PENDING, count.gits_last, value=value, appliers=appliers)
     if controller_wrote(review, field, all_of_it=True):
         return hold_for(review, rule, of, ABSENT)
     before = review.managed.before
@@ -112,8 +113,10 @@ def _holds_within(review: Review, rule: Rule, start: str) -> list[tuple[str, Hol
 
 def _is_in_gits_value(review: Review, field: Field) -> bool:
     """Whether the controller owns an atomic value only because it has written other held fields in it."""
+    if not field.in_atomic_value:
+        return False
     hold = _in_same_value(review, field)
-    return field.in_atomic_value and all(
+    return all(
         review.is_deployers(manager) or (hold and review.is_controllers(manager, field.rule, hold))
         for manager in leaves_at(review.managed.before, field.steps)
     )
@@ -138,12 +141,13 @@ def _may_be_a_default(review: Review, field: Field) -> bool:
 def after_deployer(review: Review, field: Field, hold: Hold, intent: Intent) -> Hold:
     """Return the hold on a field that is kept. It changes only where that is worth a write."""
     rule, digests = field.rule, review.digests
-    applies = review.applies
     missing = max(part.sent_missing for part in field.parts)
     hands_back = (
         rule.hand_back and intent is Intent.CHANGED and (not hold.is_implied or review.condition(rule))
     )
-    newly_declared = applies and intent is Intent.CHANGED and review.writer.manager not in hold.appliers
+    newly_declared = (
+        review.applies and intent is Intent.CHANGED and review.writer.manager not in hold.appliers
+    )
     if not (hold.is_implied or hands_back or newly_declared):
         if rule.hand_back and hold.value is ABSENT and digests.of(field.sent) in hold.gits_last:
             hold = hold._replace(value=hold_for(review, rule, hold.of, field.sent).value)
