@@ -54,9 +54,9 @@ def test_renders_are_identical_and_hold_no_certificate(helm: str, set_up: Path) 
 
 def test_the_servers_fields_are_not_rendered() -> None:
     objects = render({"webhook": {"objectSelector": {"matchLabels": {"team": "search"}}}})
-    named, other, outage, _ = objects["MutatingWebhookConfiguration"]["webhooks"]
+    ignored, named, other, outage, _, _ = objects["MutatingWebhookConfiguration"]["webhooks"]
     assert (named["name"], other["name"]) == ("named.fieldkeeper.io", "any.fieldkeeper.io")
-    assert not {"rules", "matchConditions"} & {*named, *other, *outage}
+    assert not {"rules", "matchConditions"} & {*ignored, *named, *other, *outage}
     assert "objectSelector" not in other
     assert named["objectSelector"] == {
         "matchLabels": {"team": "search"},
@@ -74,14 +74,14 @@ def test_defaults() -> None:
     assert (spread["topologyKey"], spread["labelSelector"]) == ("kubernetes.io/hostname", selector)
     assert pod_spec(objects)["containers"][0]["securityContext"]["readOnlyRootFilesystem"]
     entries = objects["MutatingWebhookConfiguration"]["webhooks"]
-    assert [entry["failurePolicy"] for entry in entries] == ["Ignore", "Ignore", "Fail", "Ignore"]
+    assert [entry["failurePolicy"] for entry in entries] == [*["Ignore"] * 3, "Fail", "Ignore", "Ignore"]
     assert {entry["reinvocationPolicy"] for entry in entries} == {"Never"}
     assert not {"ServiceMonitor", "PrometheusRule", "NetworkPolicy", "Certificate"} & objects.keys()
 
 
 def test_its_own_namespace_is_always_left_out() -> None:
     configuration = render({"webhook": {"excludeNamespaces": []}})["MutatingWebhookConfiguration"]
-    for entry in configuration["webhooks"][:3]:
+    for entry in configuration["webhooks"][:4]:
         assert entry["namespaceSelector"]["matchExpressions"][0]["values"] == ["keeper"]
 
 

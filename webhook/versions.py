@@ -3,7 +3,7 @@
 import re
 
 CHART_VERSION = "fieldkeeper.io/version"
-"""An annotation that the chart puts on the webhook configuration."""
+"""An annotation that the chart puts on the webhook configuration and on the policy's ConfigMap."""
 UPGRADE = "unset image.tag and image.digest or name the chart's image, and wait for the rollout"
 
 _NUMBERS = re.compile(r"v?(\d{1,9})\.(\d{1,9})\.(\d{1,9})")

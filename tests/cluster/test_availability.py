@@ -67,7 +67,7 @@ def test_policy_edits(release: Installation, stream: RevertStream) -> None:
     release.wait_until_called(reference("v1", "ConfigMap", "probe", "default"))
     stream.assert_unbroken()
     for bad in (BAD_POLICY, "rules: [", ""):
-        release.write_policy(bad)
+        release.write_unreadable_policy(bad)
         release.wait_for_policy_state("stale")
         stream.assert_unbroken()
         release.write_policy({"presets": ["flagger"]})

@@ -100,7 +100,7 @@ def test_upgrading_and_uninstalling(helm: str, release: Installation, tenant: Na
     release.wait_until_called()
     last_good = release.reference("ConfigMap", "fieldkeeper-last-good")
     wait_for(lambda: release.api.get(last_good).get("data"), "the last good policy to be saved")
-    assert condition_names(release) == [*[{"not-mallory", "fieldkeeper"}] * 3, set()]
+    assert condition_names(release) == [*[{"not-mallory", "fieldkeeper"}] * 4, {"policy"}, set()]
 
     before = versions(release)
     release.upgrade()
@@ -112,8 +112,8 @@ def test_upgrading_and_uninstalling(helm: str, release: Installation, tenant: Na
     selector = {"matchExpressions": [{"key": "example.com/skip", "operator": "DoesNotExist"}]}
     release.upgrade({"webhook": {"timeoutSeconds": 9, "objectSelector": selector}})
     entries = release.api.get(release.registration)["webhooks"]
-    assert [entry["timeoutSeconds"] for entry in entries] == [9] * 4
-    assert entries[0]["rules"] and release.trusted() == trusted
+    assert [entry["timeoutSeconds"] for entry in entries] == [9] * 6
+    assert entries[1]["rules"] and release.trusted() == trusted
 
     fight = ack_service(tenant, "flux")
     fight.writes_in(2)

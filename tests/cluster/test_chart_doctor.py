@@ -48,7 +48,7 @@ def test_doctor(release, tenant):
         lambda: "widgts" in str(release.api.get(release.reference("ConfigMap", "fieldkeeper-last-good"))),
         "a save",
     )
-    release.write_policy(BAD_POLICY)
+    release.write_unreadable_policy(BAD_POLICY)
     release.pods[0].kill()
     release.set_ca_bundle(b"", "kubectl-edit")
     found = doctor()

@@ -40,7 +40,7 @@ def test_the_last_good_policy_outlives_the_pod(release: Installation, tenant: Na
     release.install({"replicaCount": 1})
     last_good = release.reference("ConfigMap", "fieldkeeper-last-good")
     wait_for(lambda: release.api.get(last_good).get("data"), "the last good policy to be saved")
-    release.write_policy(BAD_POLICY)
+    release.write_unreadable_policy(BAD_POLICY)
     release.wait_for_policy_state("stale")
     assert "flaggr" in wait_for(lambda: warnings_about(release, release.policy_map), "an Event")[0]
     assert any("flaggr" in str(line) for line in release.logs() if line["level"] != "info")
@@ -79,7 +79,7 @@ def test_a_rule_added_to_an_existing_config_map_needs_no_upgrade(
     release.install({"replicaCount": 1, "existingPolicyConfigMap": "team-policy"})
     release.wait_until_called()
     entries = release.api.get(release.registration)["webhooks"]
-    rules = [rule for entry in entries if "probe" not in entry["name"] for rule in entry.get("rules", [])]
+    rules = [rule for entry in entries if "named" in entry["name"] for rule in entry.get("rules", [])]
     named = {resource for rule in rules for resource in rule["resources"]}
     assert named == {"canaries", "deployments", "deployments/scale", "services"}
 
@@ -97,7 +97,7 @@ def test_an_ignored_deny_is_logged_and_refuses_nothing(release: Installation, te
         return [line for line in release.logs() if line["message"] == "policy warning"]
 
     lines = release.api.get(release.policy_map)["data"]["policy.yaml"].splitlines()
-    release.write_policy(BAD_POLICY)
+    release.write_unreadable_policy(BAD_POLICY)
     release.wait_for_policy_state("stale")
     (warning,) = logged()
     assert (warning["level"], warning["rule"]) == ("warning", "size")

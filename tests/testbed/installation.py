@@ -23,6 +23,7 @@ from tests.testbed.kubelet import Pod
 from tests.testbed.processes import wait_for
 from tests.testbed.service_proxy import Address, ServiceProxy
 from webhook import __version__
+from webhook.versions import CHART_VERSION
 
 CHART = REPOSITORY / "charts" / "fieldkeeper"
 RELEASE = "fieldkeeper"
@@ -173,11 +174,20 @@ class Installation:
                 pod.stop()
                 time.sleep(pause)
 
-    def write_policy(self, policy: Object | str) -> None:
+    def write_policy(self, policy: Object | str) -> list[str]:
         """Edits the ConfigMap behind Helm's back. A mapping may leave out apiVersion and kind."""
         if not isinstance(policy, str):
             policy = yaml.safe_dump({"apiVersion": "fieldkeeper.io/v1", "kind": "Policy", **policy})
-        self.api.patch(self.policy_map, {"data": {"policy.yaml": policy}}, manager="kubectl-edit")
+        return self.api.patch(
+            self.policy_map, {"data": {"policy.yaml": policy}}, manager="kubectl-edit"
+        ).warnings
+
+    def write_unreadable_policy(self, policy: Object | str) -> list[str]:
+        """As a newer chart would, whose policy no replica refuses."""
+        self.api.patch(self.policy_map, {"metadata": {"annotations": {CHART_VERSION: "999.0.0"}}})
+        warnings = self.write_policy(policy)
+        self.api.patch(self.policy_map, {"metadata": {"annotations": {CHART_VERSION: __version__}}})
+        return warnings
 
     def wait_for_policy_state(self, state: str) -> None:
         wait_for(

@@ -133,9 +133,7 @@ def _respond(request: Request, decision: Decision) -> dict[str, Json]:
             outcome: "; ".join(lines[: wording.MAX_WARNINGS]) for outcome, lines in told.items()
         }
         if decision.denied:
-            # Neither 409 nor 422: on those, Flux and kapp can delete the object and create it again.
-            status = {"code": 403, "reason": "Forbidden", "message": wording.denial(lines)}
-            return response | {"allowed": False, "status": status}
+            return response | wording.refusal(lines)
         response["warnings"] = wording.warnings(lines)
     if decision.result is not request.new and (operations := make_patch(request.new, decision.result)):
         response["patchType"] = "JSONPatch"

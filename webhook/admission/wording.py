@@ -5,6 +5,7 @@ import re
 from webhook.core.decision import LET_GO, Cause, Outcome, Reason
 from webhook.core.holds import ALLOW, KEEP
 from webhook.core.rules import SELF_SERVICE
+from webhook.core.values import Json
 
 MAX_WARNINGS = 10
 MAX_LENGTH = 380
@@ -39,6 +40,7 @@ CAUSES = {
     Cause.INVALID: "would refuse the merged object",
     Cause.UNTRIED: "the merged object might be refused, and could not be tried",
     Cause.BAD_ANNOTATION: "the annotation cannot be used as it is",
+    Cause.IGNORED: "it stays until a person removes it, with kubectl label",
     Cause.UNSURE: (
         "audit mode cannot tell a revert from a change in Git here, nor who wrote the value; "
         "a change would land"
@@ -111,6 +113,11 @@ def warnings(lines: list[str]) -> list[str]:
     return shown
 
 
-def denial(lines: list[str]) -> str:
-    """Flux with `force` deletes an object when an error says "immutable", which a name or an image may."""
-    return _RECREATE.sub(r"\1-\2", "fieldkeeper " + "; ".join(lines[:MAX_WARNINGS]))
+def refusal(lines: list[str]) -> dict[str, Json]:
+    """Return the part of a response that denies the write.
+
+    Flux and kapp can delete an object and create it again on a 409, on a 422, and when an error says
+    "immutable", which a name or an image may.
+    """
+    message = _RECREATE.sub(r"\1-\2", "fieldkeeper " + "; ".join(lines[:MAX_WARNINGS]))
+    return {"allowed": False, "status": {"code": 403, "reason": "Forbidden", "message": message}}

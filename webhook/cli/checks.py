@@ -16,7 +16,7 @@ from webhook.cluster import discovery
 from webhook.cluster.client import ApiError
 from webhook.cluster.discovery import WEBHOOK_CONFIGURATIONS, Resource
 from webhook.cluster.presence import DEFINITIONS
-from webhook.cluster.registration import OUTAGE, ca_bundle, plans
+from webhook.cluster.registration import IGNORED, NAMED, OUTAGE, ca_bundle, plans
 from webhook.core.holds import HELD, IGNORE, PROBE
 from webhook.core.rules import Policy
 from webhook.core.values import Json, metadata_map
@@ -39,7 +39,8 @@ class Installation:
     def __init__(self, cluster: Cluster, configuration: Json) -> None:
         self._cluster, self._configuration = cluster, configuration
         self._entries = configuration["webhooks"]
-        home = self._entries[0]["clientConfig"].get("service") or {}
+        self._named = next(entry for entry in self._entries if entry["name"] == NAMED)
+        home = self._named["clientConfig"].get("service") or {}
         self._logs = (
             f"kubectl -n {home.get('namespace', 'NAMESPACE')} logs deployment/{home.get('name', 'NAME')}"
         )
@@ -79,7 +80,9 @@ class Installation:
         elif wanted.get(OUTAGE) and OUTAGE not in registered:
             finding = f"{name} has no entry {OUTAGE}, so outage: refuse does nothing"
             yield Finding("registration", "error", finding, "upgrade the chart")
-        elif any(registered.get(key, []) != rules for key, rules in wanted.items()):
+        elif any(
+            registered.get(key, []) != wanted[key] for key in wanted if key != IGNORED or key in registered
+        ):
             finding = f"the rules of {name} do not follow the policy"
             fix = f"a running replica writes them; see {self._logs}"
             if refusal := self._refusal(wanted):
@@ -89,9 +92,7 @@ class Installation:
                 )
             yield Finding("registration", "error", finding, fix)
         else:
-            yield Finding(
-                "registration", "ok", f"{name}, with failurePolicy {self._entries[0]['failurePolicy']}"
-            )
+            yield Finding("registration", "ok", f"{name}, with failurePolicy {self._named['failurePolicy']}")
 
     def _refusal(self, wanted: dict[str, Json]) -> str | None:
         """Try the rules in a dry run: a replica whose first registration is refused never gets a probe."""
@@ -161,7 +162,7 @@ class Installation:
         """The held annotation gets a write past the match condition."""
         client, namespace = self._cluster.client, self._cluster.namespace
         metadata = {"annotations": {PROBE: "?", HELD: "{}"}}
-        rules = self._entries[0].get("rules") or []
+        rules = self._named.get("rules") or []
         named = [each for each in self._cluster.listable() if _is_registered(each, rules)]
         for resource in sorted(named, key=lambda each: each.name not in _CREATABLE):
             if resource.name in _CREATABLE:

@@ -7,7 +7,16 @@ from webhook.core.cluster import ClusterCache
 from webhook.core.entries import OwnersDraft, listed
 from webhook.core.explain import survey
 from webhook.core.give_back import give_back, give_count_back
-from webhook.core.holds import HELD, PURGE_MANAGER, RELEASE, RESTORED, decode, encode, internal
+from webhook.core.holds import (
+    HELD,
+    IGNORE_MANAGER,
+    PURGE_MANAGER,
+    RELEASE,
+    RESTORED,
+    decode,
+    encode,
+    internal,
+)
 from webhook.core.keep_annotation import bound
 from webhook.core.managed_fields import UNVERIFIED, Manager, claimed, entries_of, members
 from webhook.core.review import at_rest
@@ -24,7 +33,12 @@ def _managers(resource: Resource, obj: Json) -> list[Manager]:
     """The webhook's own objects, such as its Events, are its to own."""
     own = resource.plural == "events" or metadata_map(obj, "labels").get("app.kubernetes.io/name") == MANAGER
     names = (UNVERIFIED, PURGE_MANAGER) if own else (UNVERIFIED, PURGE_MANAGER, MANAGER)
-    return [m for m in entries_of(obj) if m.name in names or claimed(m.name) != m.name]
+    return [m for m in entries_of(obj) if m.name in names or _plain_name(m) != m.name]
+
+
+def _plain_name(manager: Manager) -> str:
+    """Return the name that an entry has with no webhook."""
+    return "kubectl-label" if manager.name == IGNORE_MANAGER else claimed(manager.name)
 
 
 def has_traces(resource: Resource, obj: Json) -> bool:
@@ -91,8 +105,8 @@ def _patch(resource: Resource, obj: Json, policy: Policy, left: str | None, cach
     if not lasting.replicas:
         give_count_back(review, draft)
     for manager in [] if left else _managers(resource, obj):
-        if claimed(manager.name) != manager.name:
-            draft.add(manager._replace(name=claimed(manager.name)), members(review.managed.before[manager]))
+        if (name := _plain_name(manager)) != manager.name:
+            draft.add(manager._replace(name=name), members(review.managed.before[manager]))
         draft.owners.pop(manager, None)
     annotations = {HELD: left} if left else dict.fromkeys(_ANNOTATIONS)
     metadata = {"annotations": annotations, "resourceVersion": obj["metadata"]["resourceVersion"]}

@@ -81,3 +81,11 @@ def placed(rule: Rule) -> list[str]:
         if scope.exclude_namespaces:
             parts.append(f"!{among(NAMESPACE, scope.exclude_namespaces)}")
     return parts
+
+
+def has_key(obj: str, kind: str, key: str) -> str:
+    return f"(has({obj}.metadata.{kind}) && {literal(key)} in {obj}.metadata.{kind})"
+
+
+def labelled(obj: str, key: str, values: Globs) -> str:
+    return all_of(has_key(obj, "labels", key), among(f"{obj}.metadata.labels[{literal(key)}]", values))

@@ -11,7 +11,19 @@ and no loop runs over more than a bounded number of items.
 from collections.abc import Sequence
 from itertools import accumulate
 
-from webhook.cluster.cel import NAMESPACE, RESOURCE, all_of, among, any_of, escaped, is_user, literal, placed
+from webhook.cluster.cel import (
+    NAMESPACE,
+    RESOURCE,
+    all_of,
+    among,
+    any_of,
+    escaped,
+    has_key,
+    is_user,
+    labelled,
+    literal,
+    placed,
+)
 from webhook.cluster.held_fields import HOLDS, TEXT, changes_any
 from webhook.core.globs import Globs
 from webhook.core.holds import HELD, IGNORE, RELEASE
@@ -54,8 +66,8 @@ def condition(policy: Policy, autoscaled: Sequence[str]) -> str:
     """`autoscaled` are the workloads whose count is guarded though no note shows that it was scaled."""
     sent = "object" + TEXT.removeprefix("oldObject")
     held = all_of(
-        _has("oldObject", "annotations", HELD),
-        any_of(f"!{_has('object', 'annotations', HELD)}", f"{sent} == {TEXT}"),
+        has_key("oldObject", "annotations", HELD),
+        any_of(f"!{has_key('object', 'annotations', HELD)}", f"{sent} == {TEXT}"),
         changes_any(f"({_of_unforced_apply(policy)} + {_of_rules(refusing(policy))})"),
     )
     named = all_of(
@@ -63,13 +75,14 @@ def condition(policy: Policy, autoscaled: Sequence[str]) -> str:
         _is_unforced_apply(policy),
         _OWNS_COUNT,
         any_of(
-            f"""!({_has("object", "annotations", HELD)} && {sent}.contains('"replicas":"'))""", _DROPS_COUNT
+            f"""!({has_key("object", "annotations", HELD)} && {sent}.contains('"replicas":"'))""",
+            _DROPS_COUNT,
         ),
         "(has(object.spec.replicas) ? [object.spec.replicas] : []) != [oldObject.spec.replicas]",
     )
     return all_of(
-        f"!{_has('oldObject', 'annotations', RELEASE)}",
-        *(f"!{_labelled(obj, IGNORE, Globs(['true']))}" for obj in ("object", "oldObject")),
+        f"!{has_key('oldObject', 'annotations', RELEASE)}",
+        *(f"!{labelled(obj, IGNORE, Globs(['true']))}" for obj in ("object", "oldObject")),
         any_of(
             held,
             all_of("has(object.spec) && has(oldObject.spec) && has(oldObject.spec.replicas)", named)
@@ -149,19 +162,11 @@ def _addresses(path: Path) -> str:
     return "".join(parts).removeprefix(r"\.")
 
 
-def _has(obj: str, kind: str, key: str) -> str:
-    return f"(has({obj}.metadata.{kind}) && {literal(key)} in {obj}.metadata.{kind})"
-
-
-def _labelled(obj: str, key: str, values: Globs) -> str:
-    return all_of(_has(obj, "labels", key), among(f"{obj}.metadata.labels[{literal(key)}]", values))
-
-
 def _binds(rule: Rule) -> str:
     parts = placed(rule)
     for scope in rule.scopes:
         parts += [among("request.name", scope.names)] if scope.names else []
-        parts += [_labelled("oldObject", key, values) for key, values in scope.labels]
+        parts += [labelled("oldObject", key, values) for key, values in scope.labels]
     own = all_of(
         is_user(tuple(each for each in rule.of if each.name != CONTROLLERS)),
         any_of(f"{_MANAGER} == ''", among(_MANAGER, rule.of_managers)),
@@ -200,5 +205,5 @@ def _marked(writer: Writer) -> str:
         return "false"
     if any(kind not in ("labels", "annotations") for _, kind, _ in keys):
         return "false"
-    marks = (_has("object", kind, key) for _, kind, key in keys)
-    return all_of(*marks, f"!{_has('object', 'annotations', writer.manifest_annotation)}")
+    marks = (has_key("object", kind, key) for _, kind, key in keys)
+    return all_of(*marks, f"!{has_key('object', 'annotations', writer.manifest_annotation)}")

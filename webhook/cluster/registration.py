@@ -23,7 +23,7 @@ from webhook.core.rules import Policy
 from webhook.core.values import Json
 
 NAMED, ANY = "named.fieldkeeper.io", "any.fieldkeeper.io"
-OUTAGE = "outage.fieldkeeper.io"
+OUTAGE, IGNORED = "outage.fieldkeeper.io", "ignore.fieldkeeper.io"
 CONDITION = "fieldkeeper"
 
 _FURTHER = "fieldkeeper.io/part-"
@@ -159,7 +159,8 @@ class Registration:
 def plans(policy: Policy, groups: list[str], autoscaled: Sequence[str] = ()) -> dict[str, Traffic]:
     """By the name of the entry."""
     named, others = traffic.plan(policy, groups)
-    return {NAMED: named, ANY: others, OUTAGE: traffic.fail_closed_plan(policy, groups, autoscaled)}
+    outage = traffic.fail_closed_plan(policy, groups, autoscaled)
+    return {NAMED: named, ANY: others, OUTAGE: outage, IGNORED: traffic.ignore_plan(policy, groups)}
 
 
 def ca_bundle(client_config: Json) -> bytes:

@@ -4,14 +4,26 @@ A condition may let too much through, never too little.
 """
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from itertools import accumulate
 from typing import NamedTuple
 
 from webhook.cluster import fail_closed
-from webhook.cluster.cel import RESOURCE, all_of, among, any_of, is_user, literal, placed
+from webhook.cluster.cel import RESOURCE, all_of, among, any_of, is_user, labelled, literal, placed
 from webhook.core.globs import Globs, matches
-from webhook.core.holds import HAND_BACK_MANAGER, HELD, KEEP, KEEP_FOR, PROBE_MANAGER, RELEASE, RESTORED
+from webhook.core.holds import (
+    HAND_BACK_MANAGER,
+    HELD,
+    IGNORE,
+    KEEP,
+    KEEP_FOR,
+    PROBE_MANAGER,
+    RELEASE,
+    RESTORED,
+)
+from webhook.core.ignore_label import STEPS as IGNORE_STEPS
 from webhook.core.rules import CONTROLLERS, OTHERS, Basis, Policy, Rule, Writer
 from webhook.core.values import Json
+from webhook.core.writers import BY_HAND
 from webhook.policy.resources import known
 
 _MAX_EXPRESSION = 16_000
@@ -86,12 +98,27 @@ def _everything(groups: list[str], operations: list[str], scale: bool = False) -
 def fail_closed_plan(policy: Policy, groups: list[str], autoscaled: Sequence[str] = ()) -> Traffic:
     """Return the traffic that is refused while no replica answers."""
     patterns = {pattern for rule in policy.rules if rule.makes_holds for pattern in rule.resources.patterns}
+    condition = fail_closed.condition(policy, autoscaled) if patterns else "false"
+    return Traffic(_updates(patterns, groups), condition)
+
+
+def ignore_plan(policy: Policy, groups: list[str]) -> Traffic:
+    """Of the writes to what has the ignore label, return those that could cost it that label."""
+    patterns = {pattern for rule in policy.rules if not rule.audit for pattern in rule.resources.patterns}
+    lacks = _either(lambda obj: f"!{labelled(obj, IGNORE, Globs(['true']))}")
+    steps = accumulate(("m.fieldsV1", *IGNORE_STEPS[:-1]), lambda at, step: f"{at}[{literal(step)}]")
+    owns = all_of(*(f"{literal(step)} in {at}" for step, at in zip(IGNORE_STEPS, steps, strict=True)))
+    test = f"has(m.manager) && m.manager in {literal(sorted(BY_HAND))} && has(m.fieldsV1) && {owns}"
+    a_persons = f"has(oldObject.metadata.managedFields) && oldObject.metadata.managedFields.exists(m, {test})"
+    return Traffic(_updates(patterns | {"namespaces"}, groups) if patterns else [], any_of(lacks, a_persons))
+
+
+def _updates(patterns: set[str], groups: list[str]) -> list[Json]:
     named: dict[str, set[str]] = {}
     for group, plural in (each for pattern in patterns - {"*"} for each in _expand(pattern, groups)):
         named.setdefault(group, set()).add(plural)
     rules = [_rule([group], plurals, ["UPDATE"]) for group, plurals in sorted(named.items())]
-    rules += _everything(groups, ["UPDATE"]) if "*" in patterns else []
-    return Traffic(rules, fail_closed.condition(policy, autoscaled) if patterns else "false")
+    return rules + (_everything(groups, ["UPDATE"]) if "*" in patterns else [])
 
 
 def _none_of(subject: str, names: list[str]) -> Iterator[str]:

@@ -67,6 +67,7 @@ class Cause(StrEnum):
     UNTRIED = "untried"
     UNSURE = "unsure"
     BAD_ANNOTATION = "bad-annotation"
+    IGNORED = "ignored"
 
 
 LET_GO = (Cause.COUPLED, Cause.INVALID, Cause.UNTRIED)

@@ -29,6 +29,8 @@ PURGE_MANAGER = "fieldkeeper-release"
 HAND_BACK_MANAGER = "fieldkeeper"
 PROBE_MANAGER = "fieldkeeper-probe"
 """Its writes to `/scale` are undone, which shows that the webhook is called."""
+IGNORE_MANAGER = "fieldkeeper-ignore"
+"""It owns an ignore label that a person has set."""
 TRIAL_MANAGER = "fieldkeeper-trial"
 """Its dry runs are left alone: they try a merge."""
 

@@ -11,7 +11,7 @@ from webhook.core.decision import Cause, Outcome, Reason
 from webhook.core.exclusions import why_not_held
 from webhook.core.fields import fields_of
 from webhook.core.holds import KEEP, KEEP_FOR, RESTORED
-from webhook.core.managed_fields import annotation_steps, owners_at
+from webhook.core.managed_fields import MERGED, annotation_steps, owners_at
 from webhook.core.paths import is_within
 from webhook.core.review import Review, Side
 from webhook.core.rules import SELF_SERVICE, Basis, Reading, Rule, Writer
@@ -23,8 +23,6 @@ from webhook.core.writers import RequestType
 _Texts = tuple[str, str]
 """Of the two annotations."""
 _NONE = ("", "")
-_MERGED = "ancient-changes"
-"""The API server merges all but ten updaters into this entry. It may have been a deployer's."""
 _FAULT = Reason(Outcome.WARNED, Cause.BAD_ANNOTATION, SELF_SERVICE, KEEP)
 TOO_WIDE = _FAULT._replace(
     detail="it covers more of this object than there is room to hold; name fewer fields"
@@ -106,7 +104,7 @@ def _declared(review: Review, obj: Json) -> _Texts:
     """Return the annotations of the stored or the incoming object, if some deployer declares them."""
     state = review.managed.before if obj is review.stored else review.managed.sent
     owners = (owners_at(state, annotation_steps(key)) for key in _keys(obj))
-    if all(any(m.name == _MERGED or review.is_deployers(m) for m in each) for each in owners):
+    if all(any(m.name == MERGED or review.is_deployers(m) for m in each) for each in owners):
         return _texts(obj)
     # An update that sends what is there already leaves no owner.
     recorded = any(_is_recorded(review, obj, writer) for writer in review.policy.writers.values())

@@ -14,6 +14,8 @@ Steps: TypeAlias = tuple[str, ...]
 
 NOBODY = "before-first-apply"
 """The API server's name for the owner of fields that predate field tracking."""
+MERGED = "ancient-changes"
+"""It merges all but ten updaters into this entry, which may so have been a deployer's."""
 UNVERIFIED = "unverified"
 
 _ESCAPED = re.compile(r"\\.|[&<>\u2028\u2029]")

@@ -14,10 +14,12 @@ from webhook.core.values import Json, annotation, metadata_map, same_but_for, sa
 EDITS = {f"kubectl-{verb}" for verb in ("edit", "patch", "label", "annotate", "set", "rollout")}
 _CONSOLES = {"argocd-server", "k9s", "Mozilla"}
 """Argo CD's UI edits with a service account of its own. `Mozilla` is any console in a browser."""
-_BY_HAND = _CONSOLES | {
-    f"kubectl-{verb}" for verb in ("replace", "create", "expose", "run", "autoscale", "taint")
-}
-"""A person's as well, unless the policy names one as a deployer's: a pipeline can deploy with `replace`."""
+BY_HAND = (
+    EDITS
+    | _CONSOLES
+    | {f"kubectl-{verb}" for verb in ("replace", "create", "expose", "run", "autoscale", "taint")}
+)
+"""A person's. The policy may name one that is no edit as a deployer's, such as a pipeline's `replace`."""
 LAST_APPLIED = "kubectl.kubernetes.io/last-applied-configuration"
 
 
@@ -46,7 +48,7 @@ def role(manager: Manager, policy: Policy, rule: Rule | None = None) -> Role:
     for writer in () if manager.subresource else policy.recognise("", (), manager.name):
         if writer.deployer:
             return Role.DEPLOYER
-    return Role.PERSON if manager.name in _BY_HAND else Role.OTHER
+    return Role.PERSON if manager.name in BY_HAND else Role.OTHER
 
 
 def has_owner_of(obj: Json, rule: Rule) -> bool:
@@ -95,7 +97,7 @@ def identify(request: Request, policy: Policy, managed: ManagedFields) -> Identi
     if deployer and named[1:]:
         named = [w for w in named if w.deployer or _outranks(w, deployer, request, manager)]
     verified = {w.name for w in named if not w.deployer}
-    person = person or manager in _BY_HAND
+    person = person or manager in BY_HAND
     if verified or (len(named) < len(writers) and not deployer and not person):
         verified.add(CONTROLLERS)
     names = frozenset(verified.union(writer.name for writer in named))

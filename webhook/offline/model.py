@@ -101,7 +101,7 @@ class Model:
             if wording.is_told(reason)
         ]
         if any(decision.denied for _, decision in reviews):
-            refusal = "403: " + wording.denial(warnings)
+            refusal = "403: " + wording.refusal(warnings)["status"]["message"]
         if refusal:
             raise Refused(refusal, warnings)
         return warnings

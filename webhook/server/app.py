@@ -1,7 +1,7 @@
 """The FastAPI application."""
 
 import asyncio
-from collections.abc import Callable, Sequence
+from collections.abc import Awaitable, Callable, Sequence
 from functools import partial
 from time import perf_counter
 
@@ -13,8 +13,9 @@ from starlette.requests import ClientDisconnect
 from webhook.admission.review import Answer, NotAReview
 from webhook.server.bodies import BodyLimits, Turns, check_size
 from webhook.server.connection import CLIENT_NAMES
+from webhook.server.reply import Reply
 from webhook.server.reports import report_refusal
-from webhook.server.reviewer import Reviewer
+from webhook.server.reviewer import Reviewer, Run
 
 
 def application(
@@ -33,14 +34,12 @@ def application(
     app.add_middleware(BodyLimits)
     turns = Turns()
 
-    async def review(request: Request, fail_closed: bool) -> Response:
+    async def review(request: Request, by: Callable[[Run, float, bytes], Awaitable[Reply]]) -> Response:
         try:
             _check(request, clients)
             await request.body()
             started = perf_counter()
-            reply = await reviewer.review(
-                partial(turns.run, request), started, request.scope["query_string"], fail_closed
-            )
+            reply = await by(partial(turns.run, request), started, request.scope["query_string"])
         except NotAReview as error:
             return _refusal(HTTPException(400, str(error)))
         except HTTPException as error:
@@ -55,8 +54,13 @@ def application(
         reviewer.report(answered, seconds)
 
     # `app.post` would resolve parameters, of which these have none, for some 50 µs a review.
-    app.add_route("/mutate", partial(review, fail_closed=False), ["POST"], "mutate")
-    app.add_route("/backstop", partial(review, fail_closed=True), ["POST"], "backstop")
+    for name, by in (
+        ("mutate", reviewer.review),
+        ("backstop", partial(reviewer.review, fail_closed=True)),
+        ("ignore", reviewer.review_ignored),
+        ("policy", reviewer.review_policy),
+    ):
+        app.add_route(f"/{name}", partial(review, by=by), ["POST"], name)
 
     @app.get("/healthz")
     async def healthz() -> PlainTextResponse:

@@ -1,17 +1,21 @@
 """Answering reviews with the policy in force, and reporting on them."""
 
+import asyncio
 from collections.abc import Awaitable, Callable
 from functools import partial
+from typing import Protocol, TypeVar
 
 from webhook import logs
 from webhook.admission.review import Answer, answer, parse_review
 from webhook.admission.schema import Schema
 from webhook.core.cluster import ClusterCache
 from webhook.core.decision import Decision, LetGo, Outcome, Request
+from webhook.core.ignore_label import keep_ignore_label
 from webhook.core.merge import decide
 from webhook.core.rules import Policy
 from webhook.core.values import Json
 from webhook.server.merges import merge_of
+from webhook.server.policy_check import check_policy
 from webhook.server.probe import is_probe, probe_response
 from webhook.server.reply import Reply, allowed, reply_of
 from webhook.server.reports import count_answer, log_answer
@@ -20,8 +24,13 @@ from webhook.server.verifier import Verifier, deadline_of
 
 Observer = Callable[[Answer, float], None]
 """Told of each answer and the seconds that it took. It must not block."""
-Run = Callable[[Callable[[bytes], Reply]], Awaitable[Reply]]
-"""Runs work on the review's body, where one of its size belongs."""
+_T = TypeVar("_T")
+
+
+class Run(Protocol):
+    """Runs work on the review's body, where one of its size belongs."""
+
+    def __call__(self, work: Callable[[bytes], _T], /) -> Awaitable[_T]: ...
 
 
 class Reviewer:
@@ -30,6 +39,7 @@ class Reviewer:
         self.cache = ClusterCache()
         self.status: Callable[[], Json] = dict
         self.observers: list[Observer] = [log_answer, count_answer]
+        self._reading_a_policy = asyncio.Lock()
 
     async def review(self, run: Run, started: float, query: bytes = b"", fail_closed: bool = False) -> Reply:
         """Answer a review, or raise NotAReview. `fail_closed` is for the entry that fails closed."""
@@ -44,6 +54,21 @@ class Reviewer:
         if fail_closed and reply.answered and not _was_missed(reply.answered):
             return allowed(reply.answered.response["uid"])
         return reply
+
+    async def review_ignored(self, run: Run, *_: object) -> Reply:
+        """Answer for the entry that gets objects with the ignore label."""
+        policy, cache = self.policy, self.cache
+
+        def reply(body: bytes) -> Reply:
+            return reply_of(answer(parse_review(body), policy, cache, keep_ignore_label))
+
+        return await run(reply)
+
+    async def review_policy(self, run: Run, *_: object) -> Reply:
+        """Even a short policy can take long to read, so that is done in a thread, and in turn."""
+        async with self._reading_a_policy:
+            asked = await run(parse_review)
+            return Reply((await asyncio.to_thread(check_policy, asked)).encode())
 
     def report(self, answered: Answer, seconds: float) -> None:
         for observe in self.observers:

@@ -68,11 +68,10 @@ labels:
 {{- end }}
 {{- end }}
 
-{{- /* Takes (list USER_SELECTOR EXTRA_EXPRESSIONS), and adds the ignore label. */}}
+{{- /* Takes (list USER_SELECTOR EXTRA_EXPRESSIONS). */}}
 {{- define "fieldkeeper.selector" -}}
 {{- $user := first . | default dict }}
-{{- $ignore := dict "key" "fieldkeeper.io/ignore" "operator" "NotIn" "values" (list "true") }}
-{{- $selector := dict "matchExpressions" (concat (last .) (list $ignore) ($user.matchExpressions | default list)) }}
+{{- $selector := dict "matchExpressions" (concat (last .) ($user.matchExpressions | default list)) }}
 {{- with $user.matchLabels }}{{ $_ := set $selector "matchLabels" . }}{{ end }}
 {{- toYaml $selector }}
 {{- end }}
@@ -123,4 +122,11 @@ apiGroups: [{{ rest $parts | join "." | quote }}]
 {{- end }}
 {{- end }}
 {{- if and .Values.rbac.create .Values.rbac.handBack }}{{ uniq $found | toJson }}{{ else }}[]{{ end }}
+{{- end }}
+
+{{/* Takes a webhook configuration. As JSON: the selectors of its entry for named resources. */}}
+{{- define "fieldkeeper.selectorsOf" -}}
+{{- range .webhooks }}
+{{- if eq .name "named.fieldkeeper.io" }}{{ pick . "namespaceSelector" "objectSelector" | toJson }}{{ end }}
+{{- end }}
 {{- end }}

@@ -4,11 +4,10 @@
 {{- $next := include (print .Template.BasePath "/policy.yaml") . | fromYaml }}
 {{- /* Each pod with its hooks. A rollback runs those of the revision that it goes to, and any rule may go then. */}}
 {{- $pods := dict $name "post-delete" (printf "%s-rules" $name) "post-rollback" }}
-{{- $selectors := pick (first (include (print .Template.BasePath "/webhook.yaml") . | fromYaml).webhooks) "namespaceSelector" "objectSelector" | toJson }}
+{{- $selectors := include "fieldkeeper.selectorsOf" (include (print .Template.BasePath "/webhook.yaml") . | fromYaml) }}
 {{- $registered := lookup "admissionregistration.k8s.io/v1" "MutatingWebhookConfiguration" "" (include "fieldkeeper.fullname" .) }}
 {{- if and .Release.IsUpgrade $registered.webhooks }}
-{{- $was := pick (first $registered.webhooks) "namespaceSelector" "objectSelector" }}
-{{- if ne (toJson $was) $selectors }}
+{{- if ne (include "fieldkeeper.selectorsOf" $registered) $selectors }}
 {{- $_ := set $pods (printf "%s-rules" $name) "post-rollback,post-upgrade" }}
 {{- end }}
 {{- end }}

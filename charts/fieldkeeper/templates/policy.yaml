@@ -23,6 +23,9 @@ apiVersion: v1
 kind: ConfigMap
 metadata:
   {{- include "fieldkeeper.metadata" (list . "-policy") | nindent 2 }}
+  annotations:
+    {{- /* A replica that is older does not refuse what it cannot read. */}}
+    fieldkeeper.io/version: {{ .Chart.AppVersion | quote }}
 data:
   policy.yaml: |
     apiVersion: fieldkeeper.io/v1
