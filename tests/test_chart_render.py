@@ -16,6 +16,7 @@ from tests.testbed import REPOSITORY, tools
 from tests.testbed.documents import Object, objects_in
 from tests.testbed.installation import CHART
 from webhook import metrics
+from webhook.cluster import hold_gauge
 from webhook.core.rules import Exists
 from webhook.policy import parse_policy, preset_names
 from webhook.server.trials import NEVER_TRIED
@@ -247,7 +248,7 @@ def test_alerts_and_panels_use_metrics_that_the_server_has() -> None:
     queries = [target["expr"] for panel in panels for target in panel["targets"]]
     queries += [rule["expr"] for rule in objects["PrometheusRule"]["spec"]["groups"][0]["rules"]]
     names = set(re.findall(r"(fieldkeeper_\w+?)(?:_total|_bucket)?\b", " ".join(queries)))
-    assert metrics.REVIEWS.describe()[0].name in names
+    assert {metrics.REVIEWS.describe()[0].name, hold_gauge.NAME} <= names
     assert names <= {family.name for family in REGISTRY.collect()}
 
 

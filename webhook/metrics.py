@@ -1,4 +1,7 @@
-"""Prometheus metrics. Every label comes from the policy or a closed set, never from a request."""
+"""Prometheus metrics. Every label comes from the policy or a closed set, never from a request.
+
+The one exception, `fieldkeeper_holds`, is in `webhook.cluster.hold_gauge`.
+"""
 
 from prometheus_client import Counter, Gauge, Histogram, disable_created_metrics
 
@@ -51,7 +54,18 @@ UNKNOWN_USERS = Counter(
 )
 
 REGISTRATION_CURRENT.set(1)
-for _kind in ("request", "review", "policy", "certificate", "registration", "watch", "event", "hand-back"):
+_KINDS = (
+    "request",
+    "review",
+    "policy",
+    "certificate",
+    "registration",
+    "watch",
+    "event",
+    "hand-back",
+    "expiry",
+)
+for _kind in _KINDS:
     ERRORS.labels(_kind)
 
 

@@ -17,6 +17,8 @@ policy:
   rules: []
   # Where teams may use the annotation fieldkeeper.io/keep:
   # selfService: {resources: [deployments.apps, "*.example.com"], match: {namespaces: ["team-*"]}}
+  # Who may run `fieldkeeper hold`, to keep a hand edit for a while:
+  # manualHolds: {groups: [oncall], resources: [deployments.apps], longest: 8h}
 # A ConfigMap of your own in the release's namespace, with the key policy.yaml. `policy` then sets only RBAC.
 existingPolicyConfigMap: ""
 
@@ -127,6 +129,9 @@ rbac:
   # More resources for webhook.verifyMerges, as plural.group: those that a rule names with *,
   # and those of a policy in existingPolicyConfigMap.
   verifyResources: []
+  # RBAC subjects, such as {kind: Group, name: shop-admins}, that may read the policy. `fieldkeeper explain`
+  # needs that. With any, the admin role also gains `list` on what conditions look at.
+  readers: []
 
 cleanup:
   # Hooks that give controllers their values back after `helm uninstall`, `helm rollback`, and an upgrade that

@@ -5,13 +5,13 @@ from tests.testbed.arena import OPERATOR, Arena
 from tests.testbed.command import assert_refused, data, fieldkeeper, succeeded
 from tests.testbed.documents import annotations
 from tests.testbed.fights import ack_service, flagger_service
+from tests.testbed.webhooks import DEFAULT_POLICY
 from webhook.core.holds import HELD, IGNORE, RELEASE
 
 
 @pytest.fixture
 def run(namespace, webhooks):
-    namespace.use(webhooks.serving())
-    return lambda *arguments: fieldkeeper(*arguments, "-n", namespace.name, plane=namespace.plane)
+    return under(namespace, webhooks, DEFAULT_POLICY)
 
 
 def fought(namespace, start, deployer):
@@ -62,8 +62,9 @@ def test_a_slip_reaches_nothing_else(namespace, words, cause):
 def test_explain_lists_holds(namespace, run):
     fought(namespace, ack_service, "flux")
     rows = succeeded(run("explain", "-A")).splitlines()
-    expected = [namespace.name, "service.ecs.services.k8s.aws/orders", "spec.loadBalancers", "ack", "gitops"]
-    assert expected in [row.split()[:5] for row in rows]
+    expected = [namespace.name, "service.ecs.services.k8s.aws/orders", "spec.loadBalancers"]
+    (row,) = [row.split() for row in rows if row.split()[:3] == expected]
+    assert row[3].startswith("system:serviceaccount:ack-system:") and row[5] == "ack/spec"
 
 
 @pytest.mark.parametrize("deployer", ["flux", "kubectl", "kapp", "helm"])

@@ -9,14 +9,18 @@ from tests.cli.test_backfill import install
 from tests.test_docs import blocks
 from tests.testbed import REPOSITORY, tools
 from tests.testbed.fights import flagger_service
+from tests.testbed.incident import MANUAL_HOLDS, web
 from tests.testbed.namespace import Namespace
 from tests.testbed.reviews import request, review
 
 
 def test_the_examples_run(release, tmp_path):
-    release.install({"replicaCount": 1})
+    release.install(
+        {"replicaCount": 1, "policy": {"manualHolds": MANUAL_HOLDS | {"groups": ["system:masters"]}}}
+    )
     release.wait_until_called()
     shop = Namespace(release.plane, "shop")
+    shop.create(web())
     flagger_service(shop, "flux").writes_in(2)
     install(shop, tmp_path, "helm4", "{apiVersion: v1, kind: ConfigMap, metadata: {name: wiki}}", name="wiki")
     (tmp_path / "examples").symlink_to(REPOSITORY / "examples")

@@ -134,7 +134,7 @@ def test_an_unknown_controller_is_named_with_its_fix(release, tenant):
 
     release.upgrade(yaml.safe_load(suggested))
     wait_for(lambda: fight.writes_in(1) == 0, "the fight to end")
-    assert user not in doctor(release) + command("explain", "svc/wiki")
+    assert user not in doctor(release) and line not in command("explain", "svc/wiki")
     for event in release.api.items("v1", "Event", tenant.name):  # Another test's doctor would find them.
         release.api.delete(reference("v1", "Event", event["metadata"]["name"], tenant.name))
 

@@ -170,3 +170,21 @@ def test_while_the_webhook_is_up_nothing_changes(name, namespace, webhooks):
             return webhooks.serving(*arguments).with_fail_closed(True, answers=True)
 
     ClusterPlay(scenario, scenario.deployers[0], namespace, FailingClosed()).run()
+
+
+def test_gits_value_in_a_hold_misleads_no_condition(namespace, switch):
+    """The condition reads the annotation as text."""
+    odd = {"seen": "0", "replicas": "1", "x": {"displaced": '"}{\\'}}
+    arena = Arena(
+        namespace, WIDGET | {"spec": {"deep": {"list": [odd], "text": '"guarded":true}\\'}}}, "pulumi"
+    )
+    arena.deploy()
+    arena.patch({"spec": {"deep": {"list": [], "text": "tuned"}}})
+    assert arena.holds["spec.deep.list"]["git"] == [odd]
+    switch(False)
+    with refused():
+        arena.deploy()
+    assert (
+        arena.deploy({"spec": {"deep": {"list": [], "text": "tuned"}, "replicas": 3}})["spec"]["replicas"]
+        == 3
+    )

@@ -14,6 +14,7 @@ from tests.peers import (
     autoscaling_stories,
     chart_stories,
     flagger_stories,
+    incident_stories,
     reloader_stories,
     report,
     rollouts_stories,
@@ -25,7 +26,7 @@ from tests.peers.supplies import ACK, Supplies, missing_modules
 from tests.testbed import tools
 
 STORIES = flagger_stories.STORIES + ack_stories.STORIES + autoscaling_stories.STORIES + chart_stories.STORIES
-STORIES += rollouts_stories.STORIES + reloader_stories.STORIES
+STORIES += rollouts_stories.STORIES + reloader_stories.STORIES + incident_stories.STORIES
 _TOOLS = ("etcd", "kube-apiserver", "kube-controller-manager", "helm3", "helm4")
 
 

@@ -16,6 +16,12 @@ _VALUES = {
     "with": {},
     "ack-refs": {"policy": {"presets": ["ack-refs", "kapp"]}},
     "autoscaling": {"policy": {"presets": ["autoscaling", "argo-rollouts", "reloader"]}},
+    "incident": {
+        "policy": {
+            "presets": ["autoscaling", "kapp"],
+            "manualHolds": {"groups": ["system:masters"], "resources": ["deployments.apps"]},
+        }
+    },
 }
 
 Pair = tuple[Play, Play]

@@ -20,6 +20,7 @@ _PROGRAMS = {
     "flagger": FLAGGER,
     "chart": KAPP,
     "autoscaling": None,
+    "incident": None,
     "argo-rollouts": ROLLOUTS,
     "reloader": RELOADER,
 }

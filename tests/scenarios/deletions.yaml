@@ -53,3 +53,14 @@ scenarios:
       - {git: {data: {policy: lru}}, quiet: true, expect: {/data: {size: small}}}
       - git: {data: {policy: null}}
       - {git: {data: {policy: lru}}, expect: {/data/policy: lru}}
+
+  a-rule-names-two-elements-of-one-list:
+    git: *widget
+    policy:
+      presets: []
+      rules: [{name: parts, resources: [widgets.example.com], keep: ["spec.parts[name=left]", "spec.parts[name=top]"], of: controllers}]
+    deployers: [flux, kubectl, kapp]
+    steps:
+      - deploy
+      - write: {spec: {parts: &swapped [name: right, name: top]}}
+      - {deploy: ~, times: 3, expect: {/spec/parts: *swapped}}

@@ -12,6 +12,8 @@ from tests.testbed.documents import Object
 
 # Impersonated users join this group, which is bound to cluster-admin. Tokens of service accounts do not.
 WRITERS_GROUP = "testbed:writers"
+ON_CALL = "robin@example.com"
+"""This user is in the group `oncall` as well."""
 
 PATCH_TYPES = {
     "merge": "application/merge-patch+json",
@@ -42,7 +44,7 @@ def reference(api_version: str, kind: str, name: str, namespace: str | None = No
 def groups_of(user: str) -> list[str]:
     if user.startswith("system:serviceaccount:"):
         return ["system:serviceaccounts", f"system:serviceaccounts:{user.split(':')[2]}", WRITERS_GROUP]
-    return [WRITERS_GROUP]
+    return [WRITERS_GROUP, *["oncall"] * (user == ON_CALL)]
 
 
 @dataclass(frozen=True)

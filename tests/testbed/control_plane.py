@@ -156,6 +156,15 @@ class ControlPlane:
         token = self.token_for(namespace, service_account)
         return self._write_kubeconfig(f"kubeconfig-{namespace}-{service_account}", token)
 
+    def kubeconfig_as(self, user: str, *groups: str) -> Path:
+        """The administrator's, impersonating a user."""
+        config = json.loads(self.kubeconfig.read_text())
+        config["users"][0]["user"] |= {"as": user, "as-groups": groups}
+        path = self.directory / f"kubeconfig-{'-'.join([user, *groups])}".replace(":", "-")
+        path.touch(0o600)
+        path.write_text(json.dumps(config))
+        return path
+
     def _write_kubeconfig(self, filename: str, token: str) -> Path:
         cluster = {"server": self.url, "certificate-authority-data": self.certificate.bundle}
         config = {

@@ -48,6 +48,7 @@
 - {group: ec2.services.k8s.aws, version: v1alpha1, kind: RouteTable, plural: routetables, spec: {routes: [{}]}}
 - {group: ec2.services.k8s.aws, version: v1alpha1, kind: InternetGateway, plural: internetgateways, spec: {}}
 - {group: ec2.services.k8s.aws, version: v1alpha1, kind: SecurityGroup, plural: securitygroups, spec: {}}
+- {group: iam.services.k8s.aws, version: v1alpha1, kind: Role, plural: roles, spec: {tags: [{key: string, value: string}]}}
 - {group: iam.services.k8s.aws, version: v1alpha1, kind: Group, plural: groups, spec: {}}
 - group: rds.services.k8s.aws
   version: v1alpha1

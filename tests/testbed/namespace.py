@@ -17,6 +17,8 @@ class Namespace:
         self.webhook: Webhook | None = None
         self.object = self.api.create(reference("v1", "Namespace", self.name)).object
         self._cluster_scoped: dict[str, Object] = {}
+        self.temporary: list[Object] = []
+        """What must not be there when another test looks through the cluster."""
 
     def place(self, obj: Object) -> Object:
         """A copy of a manifest that belongs here. A cluster-scoped one gets the webhook's label instead."""
@@ -56,9 +58,13 @@ class Namespace:
         wait_until_called(self.api, self.name, called=webhook is not None)
 
     def close(self) -> None:
-        """Frees the names of cluster-scoped objects. The rest goes with the control plane."""
+        """Deletes cluster-scoped objects and temporary ones. The rest goes with the control plane."""
         for obj in filter(self.api.find, self._cluster_scoped.values()):
             self.api.delete(obj)
+        for obj in filter(self.api.find, self.temporary):
+            self.api.delete(obj)
+            if self.api.find(obj):
+                self.api.patch(obj, {"metadata": {"finalizers": None}})
 
     def _label(self, key: str) -> Object:
         return {"metadata": {"labels": {key: self.webhook.name if self.webhook else None}}}

@@ -18,7 +18,7 @@ from tests.testbed.installation import CHART, RELEASE
 from tests.testbed.namespace import Namespace
 from tests.testbed.processes import wait_for
 from tests.testbed.webhooks import NAMESPACE_LABEL, OBJECT_LABEL, Webhook, Webhooks, wait_until_called
-from tests.twin import admission, generated
+from tests.twin import admission, generated, manual
 from tests.twin.history import STORIES
 from tests.twin.story import Story
 
@@ -61,6 +61,7 @@ def policy(stories: list[Story]) -> Object:
         "presets": list(presets.values()),
         "writers": generated.WRITERS,
         "selfService": {"resources": resources, "match": {"namespaces": ["annotated-*"]}},
+        "manualHolds": manual.MANUAL_HOLDS,
         "rules": [*rules, _STAMP_RULE],
     }
     return json.loads(json.dumps(document))  # Shared parts would become YAML aliases.

@@ -125,7 +125,8 @@ def nothing_left_behind(now: Moment) -> Findings:
         elif (
             claim
             and claim.value == now.hooked.values[name] != now.ledger.git[name]
-            and not (recorded or name in now.ledger.returned)
+            # Flux takes a person's value over by itself, and reverts it in an outage as it would anyway.
+            and not (recorded or name in now.ledger.returned or each.taken)
         ):
             yield name, "is the deployer's with the controller's value"
     if now.uninstalled:

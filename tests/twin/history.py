@@ -5,11 +5,11 @@ import random
 from typing import Any, NamedTuple
 
 from tests.testbed.deployers import DEPLOYERS
-from tests.twin import ack, admission, generated, more_presets, presets
+from tests.twin import ack, admission, generated, manual, more_presets, presets
 from tests.twin.story import Story
 
 LENGTH = 40
-_PRESETS = [*presets.STORIES, *ack.STORIES, *more_presets.STORIES, *generated.ANNOTATED]
+_PRESETS = [*presets.STORIES, *ack.STORIES, *more_presets.STORIES, *generated.ANNOTATED, *manual.STORIES]
 STORIES = {story.name: story for story in [*_PRESETS, *generated.STORIES]}
 PROGRAMS = ("kubectl", "argocd", "kubectl-ssa", "kubectl-ssa-force", "helm3", "helm", "helm-ssa")
 """These start a process for each deploy, so they are drawn less often."""
@@ -107,7 +107,7 @@ def _steps(verb: str, story: Story, rng: random.Random) -> list[Step]:
             return [(verb, True)]
         case "limit" if admission.limits(story):
             return [(verb, rng.random() < 0.6)]
-        case "reason" if story.reason:
+        case "reason" if story.reason or story.timed:
             how = rng.choice(["gone", "gone", "gone in mid-write", *["elsewhere"] * bool(story.elsewhere)])
             # A commit that drops the other object applies this one first.
             return [("sync", None)] * rng.randrange(2) + [(verb, how)]

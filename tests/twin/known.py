@@ -382,3 +382,23 @@ _under(
     "replicator-string-data",
     [_wish("replicator-string-data", 0), RESTORE, SYNC, _wish("replicator-string-data", 1), SYNC],
 )
+
+KNOWN |= {
+    f"a timed hold under {deployer}": History(
+        "manual-deployment",
+        deployer,
+        "scale too",
+        [
+            ("control", {"replicas": 7, "image": "shop:7"}),
+            SYNC,
+            ("commit", {"image": "shop:2"}),
+            ("outage", True),
+            ("outage", False),
+            SYNC,
+            GONE,
+            SYNC,
+            SYNC,
+        ],
+    )
+    for deployer in ("flux", "kapp", "pulumi")
+}

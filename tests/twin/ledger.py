@@ -107,7 +107,11 @@ class Ledger:
             elif claim.condition_false and name in sent:
                 self._end(name, STRANDING)
             elif git[name] in each.lands or (not each.released and name in changed):
-                if not self.story.preset and ":" in str(claim.value) and type(claim.value) is str:
+                if (
+                    not (self.story.preset or self.story.timed)
+                    and ":" in str(claim.value)
+                    and type(claim.value) is str
+                ):
                     self._replaced[name] = claim
                 self._end(name, LOST_CHANGE)
             elif in_unit and not each.released:  # The rule keeps them as one, so Git's change brings all.

@@ -36,6 +36,8 @@ class Story:
     """What the controller works for: another object, or the name of a field of Git's."""
     annotated: bool = False
     """That field is the annotation, which counts only as a deployer declares it."""
+    timed: bool = False
+    """The reason is a manual hold, which only the twin with the webhook can have."""
     elsewhere: Object | None = None
     """A change to that object after which it is about something else."""
     events: list[tuple[str, Any]] = field(default_factory=list)

@@ -7,12 +7,12 @@ from contextlib import suppress
 from typing import Any
 
 from tests.testbed.command import fieldkeeper, succeeded
-from tests.testbed.documents import Object, merged
+from tests.testbed.documents import Object, annotations, merged
 from tests.testbed.processes import wait_for
-from tests.twin import admission
+from tests.twin import admission, manual
 from tests.twin.ack import target_group
 from tests.twin.bed import Bed
-from tests.twin.checks import CHECKS, Moment, is_due, unreturned
+from tests.twin.checks import CHECKS, HELD, Moment, is_due, unreturned
 from tests.twin.fields import Values, lookup
 from tests.twin.history import STORIES, History
 from tests.twin.ledger import LEFT_BEHIND, Ledger
@@ -66,6 +66,8 @@ class Twins:
             for obj in [*self.story.context, *[self.story.reason] * isinstance(self.story.reason, dict)]:
                 side.put(obj)
         self.sync(None)
+        if self.story.timed:
+            self.reason("on")
 
     def close(self) -> None:
         for side in self.sides:
@@ -100,6 +102,9 @@ class Twins:
         self.manifest, git = manifest, story.read(manifest)
         if isinstance(story.reason, str):
             ledger.set_reason((git if story.annotated else self.hooked.values)[story.reason] is not None)
+        if story.timed and HELD not in annotations(self.hooked.live) and not ledger.online:
+            ledger.set_reason(False)  # A PUT in an outage takes the hold's record away; see docs/limits.md.
+            self._working = False
         # The backup tool keeps the annotation there, so Flux sees no need to declare it again.
         ledger.blind |= story.annotated and ledger.co_owned and not ledger.reason
         ledger.unsent = set() if self.hooked.wrote else ledger.unsent | (dropped - ledger.claims.keys())
@@ -220,7 +225,7 @@ class Twins:
         """A third party tries an unforced apply of a field that is not its own, as a dry run."""
         alike = all(self.bare.values[name] == self.hooked.values[name] for name in values)
         # A count that Git has dropped has no owner, and a count of 0 has one; see docs/limits.md.
-        if self.story.requests == ("scale",) and "replicas" in values:
+        if self.history.request in ("scale", "scale too") and "replicas" in values:
             declared = lookup(self.manifest, self.story.fields["replicas"].path) is not None
             alike &= declared and self.bare.values["replicas"] != 0
         answers = self._attempt(lambda side: side.apply(values, "rival", dry_run=True))
@@ -242,6 +247,11 @@ class Twins:
         self.ledger.doubt({name for name, each in self.story.fields.items() if each.of != "controller"})
         if self.story.annotated and self.story.requests == ("scale",):  # Only its entry shows who scaled.
             self.ledger.doubt({"replicas"})
+        if (
+            self.history.request == "scale too"
+        ):  # That entry has no time, so from now on it is the first to go.
+            self.ledger.blind = True
+            self.ledger.doubt()
         self._lose_annotation("helm", "helm3")
         for number in range(11):
             patch = {"metadata": {"annotations": {f"example.com/tool-{number}": "seen"}}}
@@ -276,7 +286,14 @@ class Twins:
 
     def reason(self, state: str) -> None:
         reason, present = self.story.reason, state == "on"
-        if isinstance(reason, str):
+        if self.story.timed:
+            if not self.ledger.online:
+                return  # No hold can be taken, and no end is marked.
+            self.limit(False)
+            manual.take(self.hooked) if present else manual.expire(self.hooked)
+            self.ledger.set_reason(present)
+            self._check("person on call")
+        elif isinstance(reason, str):
             self.commit({reason: self.story.read(self.story.manifest)[reason] if present else None})
         else:
             for side in self.sides:
@@ -321,6 +338,9 @@ class Twins:
         if self.ledger.co_owned:
             self._lose_annotation("helm", "helm3", "applicationset")
         self._other("backup tool", {}, lambda side: side.restore(how == "with managedFields"))
+        if self.story.timed:  # A new object has no manual hold.
+            self.ledger.set_reason(False)
+            self._working = False
 
     def uninstall(self, order: str) -> None:
         self.limit(False)

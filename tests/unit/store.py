@@ -71,6 +71,7 @@ class Store(model.Store):
 
     def _admit_as_json(self, sent, new):
         asked = request(sent.old, new, sent.user, sent.field_manager, self.resource)
+        asked["userInfo"]["groups"] = list(sent.groups)
         self.answer = answer(asked, self.policy, self.cache)
         if self.answer.error:
             raise self.answer.error

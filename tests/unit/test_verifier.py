@@ -33,7 +33,7 @@ class Server:
     def __init__(self, *answers):
         self.answers, self.paths, self.allowances, self.close = list(answers), [], [], None
 
-    async def update(self, path, body, manager, seconds):
+    async def try_update(self, path, body, manager, seconds):
         self.paths.append(path)
         self.allowances.append(seconds)
         first = self.answers[0]

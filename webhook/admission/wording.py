@@ -3,8 +3,9 @@
 import re
 
 from webhook.core.decision import LET_GO, Cause, Outcome, Reason
-from webhook.core.holds import ALLOW, KEEP
-from webhook.core.rules import SELF_SERVICE
+from webhook.core.holds import ALLOW, KEEP, KEEP_FOR
+from webhook.core.manual_holds import MAX_FIELDS
+from webhook.core.rules import MANUAL, SELF_SERVICE
 from webhook.core.values import Json
 
 MAX_WARNINGS = 10
@@ -19,7 +20,7 @@ CAUSES = {
     Cause.RESOLVED: "the reference is stored, not its value",
     Cause.REFERENCE_AND_VALUE: "a reference and its value cannot both be set",
     Cause.UNVERIFIED_MANAGER: "the user is not the controller whose field manager it names",
-    Cause.CONTROLLER_WROTE: "the controller replaced Git's value",
+    Cause.CONTROLLER_WROTE: "wrote it, and a deploy will not revert it",
     Cause.CHANGED: "Git changed it",
     Cause.ADOPTED: "Git adopted the stored value",
     Cause.RETURNED: "it is back at the deployer's value",
@@ -41,10 +42,19 @@ CAUSES = {
     Cause.UNTRIED: "the merged object might be refused, and could not be tried",
     Cause.BAD_ANNOTATION: "the annotation cannot be used as it is",
     Cause.IGNORED: "it stays until a person removes it, with kubectl label",
+    Cause.UNNAMED_ACCOUNT: "kubectl counts as a person, whose edit the next deploy reverts",
+    Cause.SCALED: "scaled it, and a deploy will not revert it",
+    Cause.TOO_MANY: f"a manual hold takes {MAX_FIELDS} fields, so this and any further ones are not held",
     Cause.UNSURE: (
         "audit mode cannot tell a revert from a change in Git here, nor who wrote the value; "
         "a change would land"
     ),
+}
+
+_MANUAL = {
+    Outcome.HELD: "manual hold by ",
+    Outcome.ENDED: "the manual hold by ",
+    Outcome.DENIED: "refused the hold: ",
 }
 
 VISIBLE = frozenset((Outcome.KEPT, Outcome.WARNED, Outcome.DENIED, Outcome.REPAIRED))
@@ -64,6 +74,11 @@ def describe(reason: Reason, writer: str) -> str:
     of = f" of {reason.of}" if reason.of else ""
     if reason.cause is Cause.BAD_ANNOTATION:
         return printable(f"annotation {path}: {reason.detail}")
+    if reason.cause is Cause.MANUAL:
+        return printable(_MANUAL[reason.outcome] + reason.detail)
+    if reason.cause is Cause.UNNAMED_ACCOUNT:
+        fix = f"to keep it, add {KEEP_FOR}: {reason.detail} to the manifest"
+        return printable(f"{path} is not held: {CAUSES[reason.cause]}; {fix}")
     if reason.outcome is Outcome.KEPT:
         text = f"{'would keep' if reason.audit else 'kept'} {path}{of} against {writer}"
     elif reason.outcome is Outcome.REPAIRED and reason.cause is Cause.REFERENCE_AND_VALUE:
@@ -91,7 +106,9 @@ def describe(reason: Reason, writer: str) -> str:
         text += f": the policy does not know user {reason.user[:160]} as {reason.of}"
     elif (reason.cause, reason.rule) == (Cause.CONDITION, SELF_SERVICE):
         text += f": it has left the annotation {KEEP}"
-    elif reason.cause is Cause.INVALID:
+    elif (reason.cause, reason.rule) == (Cause.CONDITION, MANUAL):
+        text += ": the manual hold has ended"
+    elif reason.outcome is Outcome.HELD or reason.cause is Cause.INVALID:
         text += f": {reason.detail} {CAUSES[reason.cause]}"
     elif reason.cause is Cause.UNTRIED:
         text += f": {CAUSES[reason.cause]} ({reason.detail})"

@@ -9,12 +9,12 @@ from webhook.cli import output
 from webhook.cluster.client import ApiError, Client
 from webhook.cluster.discovery import EVENTS, Resource
 from webhook.cluster.events import UNKNOWN_USER, WRITER
-from webhook.core.rules import Policy
+from webhook.core.rules import ACCOUNT_PREFIX, Policy
 from webhook.core.values import metadata_map
-from webhook.policy.accounts import PREFIX, added_users, preset_entry, preset_of
+from webhook.policy.accounts import added_users, preset_entry, preset_of
 
 _SERVICE_ACCOUNTS = Resource("", "v1", "serviceaccounts", "ServiceAccount")
-PLACEHOLDER = f"{PREFIX}NAMESPACE:NAME"
+PLACEHOLDER = f"{ACCOUNT_PREFIX}NAMESPACE:NAME"
 
 
 class UnknownUser(NamedTuple):
@@ -26,7 +26,7 @@ class UnknownUser(NamedTuple):
 
 def service_accounts(client: Client) -> list[str]:
     listed = client.items(_SERVICE_ACCOUNTS.path(), metadata_only=True)
-    return [f"{PREFIX}{each['metadata']['namespace']}:{each['metadata']['name']}" for each in listed]
+    return [f"{ACCOUNT_PREFIX}{each['metadata']['namespace']}:{each['metadata']['name']}" for each in listed]
 
 
 def announced(client: Client, namespace: str | None, uid: str | None = None) -> Iterator[UnknownUser]:

@@ -18,6 +18,7 @@ _COMMANDS = {
     "fights": "fights:fights",
     "review": "review:review",
     "explain": "explain:explain",
+    "hold": "hold:hold",
     "release": "release:release",
     "backfill": "backfill:backfill",
     "doctor": "doctor:doctor",

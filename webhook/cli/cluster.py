@@ -28,6 +28,11 @@ def split_target(words: list[str], most_after: int = 0) -> tuple[str, list[str]]
     return "/".join(words[:used]), words[used:]
 
 
+def left_out(names: list[str]) -> str:
+    more = f" and {len(names) - 3} more" if names[3:] else ""
+    return f"left out what you may not list: {', '.join(names[:3])}{more}"
+
+
 class Cluster:
     def __init__(
         self,
@@ -47,6 +52,8 @@ class Cluster:
         """The namespace to list in, or None for all."""
         self.unread: list[str] = []
         """What could not be listed. Each has been reported; a command that needed all of it must fail."""
+        self._forbidden: list[str] = []
+        self._has_read = False
         self._ignored: dict[str, bool] = {}
 
     @cached_property
@@ -119,6 +126,7 @@ class Cluster:
             try:
                 for listed in self.client.items(resource.path(self.scope), metadata_only=True):
                     yield resource, listed
+                self._has_read = True
             except ApiError as error:
                 if error.status in (0, 401):
                     raise
@@ -127,8 +135,18 @@ class Cluster:
 
     def cannot_read(self, what: str, error: ApiError) -> None:
         self.unread.append(what)
-        if error.status != 403:
+        if error.status == 403:
+            self._forbidden.append(what)
+        else:
             output.note(f"cannot read {what}: {error}")
+
+    def excuse_forbidden(self) -> bool:
+        """In one namespace, few users may list every kind. Name those that they may not, and say if any."""
+        if not (self.scope and self._has_read and self._forbidden):
+            return False
+        output.note(left_out(self._forbidden))
+        self.unread = [each for each in self.unread if each not in self._forbidden]
+        return True
 
     def require_all_read(self) -> None:
         if self.unread:

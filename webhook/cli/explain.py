@@ -1,27 +1,34 @@
 """`explain`: what is kept on an object, for whom, against whom, and until when."""
 
+import time
+from collections.abc import Iterator
 from contextlib import suppress
+from datetime import datetime
 from typing import Annotated
 
 import typer
 
+from webhook.background import Expected
 from webhook.cli import flags, output
-from webhook.cli.accounts import PLACEHOLDER, announced, fix_for, service_accounts, still_unknown
+from webhook.cli.accounts import PLACEHOLDER, UnknownUser, announced, fix_for, service_accounts, still_unknown
 from webhook.cli.cluster import Cluster, display, split_target
 from webhook.cli.fit import AnnotationFit
+from webhook.cli.hold import as_data
 from webhook.cli.holdings import holdings, surveyed
 from webhook.cli.installed import FORBIDDEN, find_policy
 from webhook.cluster.client import ApiError
 from webhook.cluster.discovery import Resource
 from webhook.cluster.live import LiveCluster
 from webhook.core.explain import Kept, Survey, read_annotation
-from webhook.core.holds import ALLOW, HELD, IGNORE, KEEP
+from webhook.core.holds import ALLOW, HELD, IGNORE, KEEP, KEEP_FOR
 from webhook.core.managed_fields import claimed
-from webhook.core.rules import Basis, Has, Policy, Rule
+from webhook.core.rules import Basis, Has, Policy, Reading, Rule
 from webhook.core.values import ABSENT, Json
+from webhook.durations import age
 from webhook.policy.accounts import look_alikes
 
 _POLICY = "the installed policy"
+_COLUMNS = ("NAMESPACE", "OBJECT", "FIELD", "ACCOUNT", "AGE", "RULE")
 
 
 def explain(
@@ -43,29 +50,40 @@ def explain(
     if not target:
         return _list(cluster, *find_policy(cluster.client, policy), form)
     resource, obj = cluster.object(target)
-    in_force, assumed = find_policy(cluster.client, policy)
+    in_force, unknown = find_policy(cluster.client, policy)
     cache = LiveCluster(cluster.client)
-    found = surveyed(obj, resource, in_force, cache, bool(assumed))
+    found = surveyed(obj, resource, in_force, cache, bool(unknown))
     if cluster.ignores(obj["metadata"].get("namespace", "")):
         reason = f"the namespace has the label {IGNORE}"
         found = found._replace(kept=[], idle=dict.fromkeys(in_force.rules_for(resource.name), reason))
     unread = [name for name, error in cache.failures.items() if error.status != 404]
-    if assumed == FORBIDDEN:
-        found, unread = found._replace(idle={}), [_POLICY, *unread]
+    unread = [_POLICY, *unread] if unknown else unread
     report = _report(resource, obj, found) | {"unread": unread}
     reading = read_annotation(obj, resource.name, in_force)
-    report["annotationFaults"] = [] if assumed else AnnotationFit(cluster).faults(resource, reading)
-    report["unknownUsers"] = _unknown_users(cluster, in_force, resource, obj)
+    report["annotationFaults"] = [] if unknown else AnnotationFit(cluster).faults(resource, reading)
+    users = sorted(set(announced(cluster.client, obj["metadata"].get("namespace"), obj["metadata"]["uid"])))
+    report["annotationFaults"] += [*found.unheld, *_unnamed(users, reading)]
+    report["unknownUsers"] = _unknown_users(cluster, in_force, resource, obj, users)
     output.data(report, form) if form else _print(report, resource)
 
 
-def _unknown_users(cluster: Cluster, policy: Policy, resource: Resource, obj: Json) -> list[Json]:
+def _unnamed(users: list[UnknownUser], reading: Reading) -> Iterator[str]:
+    """Events name the accounts that have changed a kept path with kubectl."""
+    for rule in reading.rules:
+        for writer, account in users:
+            if writer == KEEP_FOR and account not in rule.of_label.split(", "):
+                yield f"{account} changes a path with kubectl, which is not held; name it in {KEEP_FOR}"
+
+
+def _unknown_users(
+    cluster: Cluster, policy: Policy, resource: Resource, obj: Json, users: list[UnknownUser]
+) -> list[Json]:
     """An Event names the user. Once that has expired, a renamed entry in managedFields still shows one."""
     metadata = obj["metadata"]
-    found = still_unknown(policy, announced(cluster.client, metadata.get("namespace"), metadata["uid"]))
+    found = still_unknown(policy, users)
     managers = {entry.get("manager", "") for entry in metadata.get("managedFields") or ()}
     renamed = {claimed(name) for name in managers} - managers
-    entries = [{"writer": name, "users": users} for name, users in found.items()]
+    entries = [{"writer": name, "users": each} for name, each in found.items()]
     for writer in dict.fromkeys(each for rule in policy.rules_for(resource.name) for each in rule.of):
         if writer.name not in found and any(name in writer.field_managers for name in renamed):
             entries.append({"writer": writer.name, "users": []})
@@ -83,6 +101,7 @@ def _report(resource: Resource, obj: Json, found: Survey) -> Json:
     return {
         "namespace": obj["metadata"].get("namespace", ""),
         "object": display(resource, obj["metadata"]["name"]),
+        "manualHold": as_data(found.manual) if found.manual else None,
         "kept": [_entry(kept, secret) for kept in found.kept],
         "idleRules": [
             {"rule": rule.name, "reason": reason}
@@ -99,6 +118,10 @@ def _entry(kept: Kept, secret: bool) -> Json:
     entry = {
         "path": kept.path,
         "of": kept.of,
+        "account": kept.account,
+        "fieldManager": kept.manager,
+        "since": kept.since,
+        "overridden": kept.overridden,
         "against": rule.against_label,
         "rule": rule.name,
         "description": rule.description,
@@ -109,7 +132,7 @@ def _entry(kept: Kept, secret: bool) -> Json:
         "released": kept.released,
         "endsWhen": _endings(kept),
     }
-    values = {"stored": kept.stored, "displaced": kept.gits_last}
+    values = {"stored": kept.stored, "git": kept.git, "displaced": kept.gits_last}
     return entry | {key: value for key, value in values.items() if value is not ABSENT and not secret}
 
 
@@ -138,11 +161,13 @@ def _endings(kept: Kept) -> list[str]:
         endings = ["Git changes it" if rule.until == "changed" else "Git adopts it"]
         endings += [f"Git sets {output.brief(value)}" for value in rule.unless_incoming]
         endings += [f"{kept.of} puts Git's value back"] if kept.evidence == "hold" else []
+    if rule.manual:
+        endings = ["Git changes it", "the manual hold ends"]
     if rule.annotated:
         endings.append(f"Git takes it out of {KEEP}")
     if rule.conditions:
-        unknown = " (not known now)" if kept.condition is None else ""
-        endings.append(" and ".join(_failures(rule)) + unknown)
+        doubt = " (not known now)" if kept.condition is None else ""
+        endings.append(" and ".join(_failures(rule)) + doubt)
     return endings if rule.basis is Basis.OWNER else [*endings, "you run fieldkeeper release"]
 
 
@@ -154,9 +179,47 @@ def _failures(rule: Rule) -> list[str]:
     return list(dict.fromkeys(failures))
 
 
+def _facts(facts: dict[str, str | None]) -> None:
+    for name, fact in facts.items():
+        if fact:
+            output.labelled(f"  {name + ':':<11}", fact)
+
+
+def _in_git(entry: Json) -> str | None:
+    if "git" not in entry:
+        return None
+    text = "no value" if entry["git"] is None else output.brief(entry["git"], 120)
+    return f"{text}, a change that is not in effect" if entry["overridden"] else text
+
+
+def _age(since: str) -> str:
+    try:
+        return age(time.time() - datetime.fromisoformat(since).timestamp())
+    except ValueError:
+        return ""
+
+
+def _with_age(since: str) -> str:
+    return since and f"{since} ({_age(since)} ago)"
+
+
 def _print(report: Json, resource: Resource) -> None:
     where = f" in {report['namespace']}" if report["namespace"] else ""
     output.line(report["object"] + where, "bold")
+    if record := report["manualHold"]:
+        output.line()
+        output.line("Manual hold", "bold green")
+        _facts(
+            {
+                "Taken by": record.get("account"),
+                "Reason": record.get("reason"),
+                "Since": _with_age(record.get("since", "")),
+                "Until": record.get("until"),
+                "Ended": record.get("ended")
+                and f"{record['ended']}; the next deploy reverts what Git declares",
+                "Paths": ", ".join(record["paths"]) or "all",
+            }
+        )
     for entry in report["kept"]:
         output.line()
         output.line(entry["path"], "bold green")
@@ -164,18 +227,18 @@ def _print(report: Json, resource: Resource) -> None:
         effect += ", audit mode: reported only" if entry["mode"] == "audit" else ""
         facts = {
             "Kept for": entry["of"] or "whoever wrote it",
+            "Account": entry["account"] or (entry["fieldManager"] and f"not known ({entry['fieldManager']})"),
+            "Since": _with_age(entry["since"]),
             "Against": entry["against"],
             "Rule": entry["rule"] + effect or "not known",
             "About": entry["description"],
             "Evidence": entry["evidence"],
             "Caveat": entry["caveat"],
             "Stored": output.brief(entry["stored"], 90) if "stored" in entry else None,
-            "Git has": output.brief(entry["displaced"], 90) if "displaced" in entry else None,
+            "Git has": _in_git(entry),
             "Ends when": "; or ".join(entry["endsWhen"]),
         }
-        for name, fact in facts.items():
-            if fact:
-                output.labelled(f"  {name + ':':<11}", fact)
+        _facts(facts)
     if not report["kept"] and _POLICY in report["unread"]:
         output.line("The object has no live hold. A rule can still keep a field without one.")
     elif not report["kept"]:
@@ -201,25 +264,32 @@ def _print(report: Json, resource: Resource) -> None:
         output.line(f"The annotation {HELD} is damaged, so writes go through unchanged.", "yellow")
 
 
-def _list(cluster: Cluster, policy: Policy, assumed: str | None, form: flags.Format | None) -> None:
+def _list(cluster: Cluster, policy: Policy, unknown: str | None, form: flags.Format | None) -> None:
     holds = [
         {
             "namespace": obj["metadata"].get("namespace", ""),
             "object": display(resource, obj["metadata"]["name"]),
         }
         | _entry(each, resource.name == "secrets")
-        for resource, obj, kept in holdings(cluster, policy, bool(assumed))
+        for resource, obj, kept in holdings(cluster, policy, bool(unknown))
         for each in kept
     ]
+    partial = cluster.excuse_forbidden()
     if form:
         output.data(holds, form)
     elif holds:
-        columns = ("namespace", "object", "path", "of", "against", "rule", "evidence")[
-            cluster.scope is not None :
-        ]
-        output.table(
-            [name.upper() for name in columns], [[hold[name] or "-" for name in columns] for hold in holds]
-        )
-    elif not cluster.unread:
-        output.note("no holds" + (f" in namespace {cluster.scope}" if cluster.scope else ""))
+        rows = [_row(hold)[cluster.scope is not None :] for hold in holds]
+        output.table(_COLUMNS[cluster.scope is not None :], rows)
+    elif not (cluster.unread or unknown == FORBIDDEN):
+        where = f" in namespace {cluster.scope}" if cluster.scope else ""
+        output.note(f"no holds{where}" + ", in the kinds that you may list" * partial)
+    if unknown == FORBIDDEN:
+        raise Expected(f"the result is incomplete: {FORBIDDEN}, which can keep a field that has no hold")
     cluster.require_all_read()
+
+
+def _row(hold: Json) -> list[str]:
+    """A write to `/scale` records no account, so there the field manager or the controller stands for it."""
+    account = hold["account"] or f"({hold['fieldManager'] or hold['of'] or 'not known'})"
+    cells = hold["namespace"], hold["object"], hold["path"], account, _age(hold["since"]), hold["rule"]
+    return [cell or "-" for cell in cells]

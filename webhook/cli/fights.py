@@ -13,7 +13,7 @@ from rich.progress import BarColumn, Progress, TextColumn, TimeRemainingColumn
 
 from webhook.background import Expected
 from webhook.cli import flags, output
-from webhook.cli.cluster import Cluster, display
+from webhook.cli.cluster import Cluster, display, left_out
 from webhook.cli.policy_file import read_policy
 from webhook.cli.suggest import Advice
 from webhook.cluster.client import ApiError
@@ -21,6 +21,7 @@ from webhook.cluster.discovery import Resource
 from webhook.cluster.watch import Key, Watch
 from webhook.core.values import ABSENT, Json
 from webhook.durations import duration
+from webhook.fights.suggestion import SCRIPT, may_be_a_script
 from webhook.fights.tally import HIDDEN, Contest, Side, Subject, Tally, pack
 
 _FOUND = 3
@@ -70,6 +71,13 @@ def fights(
         Advice(cluster, resources, contests, values, given).print(found, form)
     else:
         output.data(found, form) if form else _print(found, tally)
+    if not (suggest or values) and any(map(may_be_a_script, contests)):
+        output.note(f"kubectl counts as a person, whose edits are not kept; {SCRIPT}")
+    # In one namespace, few users may list every kind.
+    forbidden = [w for w in missed if isinstance(w.failure, ApiError) and w.failure.status == 403]
+    if forbidden and cluster.scope and not chosen:
+        output.note(left_out([watch.label for watch in forbidden]))
+        missed = [watch for watch in missed if watch not in forbidden]
     if missed:
         raise Expected(
             f"{len(missed)} kinds were not watched, such as {missed[0].label}: {missed[0].failure}"

@@ -16,9 +16,9 @@ from webhook.core.globs import Globs, matches
 from webhook.core.holds import KEEP_FOR
 from webhook.core.paths import Path
 from webhook.core.review import BUILT_IN_GROUPS
-from webhook.core.rules import CONTROLLERS, Has, Policy, Reading, Rule, Writer
+from webhook.core.rules import ACCOUNT_PREFIX, CONTROLLERS, Has, Policy, Reading, Rule, Writer
 from webhook.policy import preset_names
-from webhook.policy.accounts import PREFIX, added_users, look_alikes
+from webhook.policy.accounts import added_users, look_alikes
 from webhook.policy.document import suggest
 
 _COMPARE = "compare with kubectl api-resources, or remove it"
@@ -92,17 +92,19 @@ def account_flaws(cluster: Cluster, policy: Policy) -> Iterator[Flaw]:
 
     def exists(pattern: str) -> bool:
         """Of any other user, the cluster keeps no record."""
-        return not pattern.startswith(PREFIX) or any(matches(pattern, account) for account in accounts)
+        return not pattern.startswith(ACCOUNT_PREFIX) or any(
+            matches(pattern, account) for account in accounts
+        )
 
     used = dict.fromkeys(writer for rule in policy.rules for writer in rule.of + rule.against)
     for writer in (each for each in used if each.name != CONTROLLERS and each.members is None):
         missing = [user for user in added_users(writer) if not exists(user)]
         alike = look_alikes(writer, accounts)
         # It is not read as meant, since `eks:admin` is a user and a tenant may own the namespace `eks`.
-        for user in (each for each in added_users(writer) if PREFIX + each in accounts):
+        for user in (each for each in added_users(writer) if ACCOUNT_PREFIX + each in accounts):
             yield Flaw(
                 f"writer {writer.name}: {user} is not that service account's name",
-                f"write {PREFIX}{user}",
+                f"write {ACCOUNT_PREFIX}{user}",
                 False,
             )
         for user in missing:
@@ -158,4 +160,4 @@ class AnnotationFit:
 
 
 def _short(user: str) -> str:
-    return user.removeprefix(PREFIX).replace(":", "/")
+    return user.removeprefix(ACCOUNT_PREFIX).replace(":", "/")

@@ -2,43 +2,34 @@
 
 from collections.abc import Iterator
 
-from webhook.cli import output
 from webhook.cli.cluster import Cluster
 from webhook.cluster.discovery import Resource
 from webhook.cluster.live import LiveCluster
+from webhook.core.cluster import ClusterCache
 from webhook.core.explain import Kept, Survey, recorded, survey
 from webhook.core.holds import HELD
 from webhook.core.rules import Basis, Policy, Rule
 from webhook.core.values import Json, metadata_map
 
 
-def surveyed(obj: Json, resource: Resource, policy: Policy, cache: LiveCluster, assumed: bool) -> Survey:
-    """A policy that is only assumed cannot call a hold void for want of a rule."""
+def surveyed(obj: Json, resource: Resource, policy: Policy, cache: ClusterCache, unknown: bool) -> Survey:
+    """Where the policy is not known, no hold is void for want of a rule."""
     found = survey(obj, resource.name, policy, cache)
-    more = recorded(obj, resource.name, policy, found.void) if assumed and found.void else []
+    more = recorded(obj, resource.name, policy, found.void) if unknown else []
     void = [path for path in found.void if all(each.path != path for each in more)]
     return found._replace(kept=found.kept + more, void=void)
 
 
-def _scan(cluster: Cluster, named: list[Resource], assumed: bool) -> Iterator[tuple[Resource, Json]]:
-    yield from cluster.scan(named)
-    if assumed:  # Any kind may have holds, and few users may list them all.
-        needed = len(cluster.unread)
-        yield from cluster.scan(each for each in cluster.listable() if each not in named)
-        if others := cluster.unread[needed:]:
-            output.note(f"could not list {len(others)} other kinds, such as {', '.join(others[:3])}")
-        del cluster.unread[needed:]
-
-
 def holdings(
-    cluster: Cluster, policy: Policy, assumed: bool = False
+    cluster: Cluster, policy: Policy, unknown: bool = False
 ) -> Iterator[tuple[Resource, Json, list[Kept]]]:
     cache = LiveCluster(cluster.client)
 
     def rules(resource: Resource) -> list[Rule]:
         return [rule for rule in policy.rules_for(resource.name) if rule.basis is Basis.HOLD]
 
-    for resource, listed in _scan(cluster, [*filter(rules, cluster.listable())], assumed):
+    # Where the policy is not known, any kind may have holds.
+    for resource, listed in cluster.scan(each for each in cluster.listable() if unknown or rules(each)):
         metadata = listed["metadata"]
         namespace, name = metadata.get("namespace", ""), metadata["name"]
         managers = [entry.get("manager", "") for entry in metadata.get("managedFields") or ()]
@@ -58,11 +49,11 @@ def holdings(
         ):
             kept = [
                 each
-                for each in surveyed(obj, resource, policy, cache, assumed).kept
+                for each in surveyed(obj, resource, policy, cache, unknown).kept
                 if each.rule.basis is Basis.HOLD
             ]
             if kept:
                 yield resource, obj, kept
     for name, error in cache.failures.items():
-        if error.status not in (403, 404):
+        if error.status != 404:
             cluster.cannot_read(name, error)

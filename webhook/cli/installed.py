@@ -10,13 +10,15 @@ from webhook.cluster.policy_source import KEY, policy_text
 from webhook.cluster.registration import NAMED
 from webhook.core.rules import NO_POLICY, Policy
 from webhook.core.values import Json, metadata_map
-from webhook.policy import PolicyError, default_policy, parse_policy
+from webhook.policy import PolicyError, parse_policy
 from webhook.policy.compiler import Warn
+from webhook.policy.schema import HEAD
 
 POLICY = "fieldkeeper.io/policy"
 LAST_GOOD = "fieldkeeper.io/last-good-policy"
 """Annotations that the chart puts on the webhook configuration. Each is a ConfigMap as NAMESPACE/NAME."""
 FORBIDDEN = "you may not read the installed policy"
+READER = "ask to be added to the chart's rbac.readers, or give a copy with --policy"
 
 
 def configurations(client: Client) -> list[Json]:
@@ -33,13 +35,8 @@ def stored_policy(
     return None if text is None else parse_policy(text, KEY, warn)
 
 
-def policy_in_force(client: Client, file: Path | None) -> Policy:
-    """Choose as the server does. Anything but the installed, current policy is said."""
-    return find_policy(client, file)[0]
-
-
 def find_policy(client: Client, file: Path | None) -> tuple[Policy, str | None]:
-    """Also return why the policy is only assumed."""
+    """Choose as the server does. If it cannot be had, return one with no rules, and why."""
     if file:
         return read_policy(file), None
     try:
@@ -51,8 +48,10 @@ def find_policy(client: Client, file: Path | None) -> tuple[Policy, str | None]:
         if error.status != 403:
             raise
         why = FORBIDDEN
-    output.note(f"{why}; assuming the default presets (give another with --policy)")
-    return default_policy(), why
+    output.note(
+        f"{why}, so no rule is known; {READER if why == FORBIDDEN else 'give a policy with --policy'}"
+    )
+    return parse_policy(str(HEAD | {"presets": []})), why
 
 
 def of_installation(client: Client, configuration: Json) -> Policy:

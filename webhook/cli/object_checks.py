@@ -69,7 +69,8 @@ class Objects:
             if not rule.audit
         ]
         for resource, obj, held in holdings(self._cluster, self._policy):
-            kept += [_Kept(resource, obj, _parsed(e.path), e.rule.name) for e in held if not e.rule.audit]
+            lasting = (each for each in held if not (each.rule.audit or each.rule.manual))
+            kept += [_Kept(resource, obj, _parsed(each.path), each.rule.name) for each in lasting]
         found = {
             f"{each.setting.source} ignores {each.field.text}, which {keeper}": None
             for each in converted

@@ -8,7 +8,7 @@ import typer
 from webhook.background import Expected
 from webhook.cli import flags, output
 from webhook.cli.cluster import Cluster, display, split_target
-from webhook.cli.installed import find_policy, policy_in_force
+from webhook.cli.installed import find_policy
 from webhook.cli.policy_file import read_policy
 from webhook.cli.reach import Reach, registered
 from webhook.cli.traces import clear, has_traces, in_use, owns_a_count
@@ -19,7 +19,8 @@ from webhook.core.cluster import ClusterCache
 from webhook.core.explain import survey
 from webhook.core.holds import HELD, RELEASE, internal
 from webhook.core.paths import PathError, is_within, key_of, key_token, split
-from webhook.core.rules import NO_POLICY, Policy
+from webhook.core.review import at_rest
+from webhook.core.rules import MANUAL, NO_POLICY, Policy
 from webhook.core.values import Json, lookup, metadata_map
 from webhook.policy import default_policy
 
@@ -29,7 +30,8 @@ def release(
         list[str] | None,
         typer.Argument(
             metavar="[KIND/NAME [PATH]]",
-            help="Or KIND NAME. PATH is as `explain` shows it, or a parent. Default: all fields.",
+            help="Or KIND NAME. PATH is as `explain` shows it, or a parent. "
+            "Default: a manual hold, or else all fields.",
         ),
     ] = None,
     everything: Annotated[
@@ -65,8 +67,8 @@ def release(
         raise Expected("--unused goes with --all")
     cluster = Cluster(kubeconfig, context, namespace, everywhere or not namespace, service_account_dir)
     if unused:
-        in_force, assumed = find_policy(cluster.client, policy)
-        if assumed or in_force is NO_POLICY:
+        in_force, unknown = find_policy(cluster.client, policy)
+        if unknown or in_force is NO_POLICY:
             raise Expected("--unused has to know the policy; give it with --policy")
         reach = Reach(cluster.client, registered(cluster.client))
         return _purge(cluster, in_force, reach, dry_run, form, unused=True)
@@ -74,8 +76,14 @@ def release(
         reach = Reach(cluster.client, orjson.loads(selectors))
         return _purge(cluster, read_policy(policy) if policy else default_policy(), reach, dry_run, form)
     resource, obj = cluster.object(target)
+    # At the end of an incident, an autoscaler's count and the like must not go with the edits.
+    manual = path is None and "until" in at_rest(obj, resource.name, NO_POLICY, ClusterCache()).holds.manual
     marked = (
-        "*" if path is None else _known(path, obj, resource.name, policy_in_force(cluster.client, policy))
+        MANUAL
+        if manual
+        else "*"
+        if path is None
+        else _known(path, obj, resource, *find_policy(cluster.client, policy))
     )
     marks = dict.fromkeys([*metadata_map(obj, "annotations").get(RELEASE, "").splitlines(), marked])
     name = obj["metadata"]["name"]
@@ -85,7 +93,7 @@ def release(
         return output.data(
             {"object": display(resource, name), "released": list(marks), "dryRun": dry_run}, form
         )
-    what = "all fields" if path is None else marked
+    what = "its manual hold, and nothing else" if manual else "all fields" if path is None else marked
     output.line(
         f"{display(resource, name)}: released {what}; the deployer's next write wins{_suffix(dry_run)}"
     )
@@ -95,19 +103,21 @@ def _suffix(dry_run: bool) -> str:
     return " (dry run)" if dry_run else ""
 
 
-def _known(path: str, obj: Json, resource: str, policy: Policy) -> str:
+def _known(path: str, obj: Json, resource: Resource, policy: Policy, unknown: str | None) -> str:
     """Spell a path as holds do. A mark that matches nothing would look like success and do nothing."""
     try:
         tokens = split(path.removeprefix("."))
         address = "".join(token if (key := key_of(token)) is None else key_token(key) for token in tokens)
     except PathError as error:
         raise Expected(f"bad path {path!r}: {error}") from None
-    found = survey(obj, resource, policy, ClusterCache())
+    if unknown:  # A rule can keep a field that has no hold.
+        return address.removeprefix(".")
+    found = survey(obj, resource.name, policy, ClusterCache())
     kept = [*(each.path for each in found.kept), *found.void]
     # What only a watch shows, such as an autoscaler's count, is known here by its rule's path.
     kept += [
         each.text
-        for rule in policy.rules_for(resource)
+        for rule in policy.rules_for(resource.name)
         for each in rule.paths
         if rule.scale and lookup(obj, each.leading_keys)
     ]

@@ -17,8 +17,8 @@ from webhook.core.holds import (
     encode,
     internal,
 )
-from webhook.core.keep_annotation import bound
-from webhook.core.managed_fields import UNVERIFIED, Manager, claimed, entries_of, members
+from webhook.core.managed_fields import UNVERIFIED, Manager, claimed, entries_of, members, signer
+from webhook.core.own_rules import bound
 from webhook.core.review import at_rest
 from webhook.core.rules import Basis, Policy
 from webhook.core.scale import owned_unforced_under
@@ -38,7 +38,8 @@ def _managers(resource: Resource, obj: Json) -> list[Manager]:
 
 def _plain_name(manager: Manager) -> str:
     """Return the name that an entry has with no webhook."""
-    return "kubectl-label" if manager.name == IGNORE_MANAGER else claimed(manager.name)
+    name = claimed(manager.name)
+    return "kubectl-label" if name == IGNORE_MANAGER else "kubectl" if signer(name) else name
 
 
 def has_traces(resource: Resource, obj: Json) -> bool:
@@ -67,6 +68,8 @@ def in_use(obj: Json, resource: str, policy: Policy) -> str | None:
     left = holds._replace(holds={at: hold for at, hold in holds.holds.items() if at in used})
     review = at_rest(obj, resource, policy, ClusterCache())
     rules = bound(review, (select(review.request, policy) or NO_RULES).enforced)
+    if not any(rule.manual for rule in rules):
+        left = left._replace(manual={})
     if not any(rule.keeps_count and rule.paths for rule in rules):
         left = left.without_count()
     if not any(rule.makes_holds for rule in rules) and not left.holds:

@@ -27,6 +27,7 @@ from webhook.cluster.cel import (
 from webhook.cluster.held_fields import HOLDS, TEXT, changes_any
 from webhook.core.globs import Globs
 from webhook.core.holds import HELD, IGNORE, RELEASE
+from webhook.core.managed_fields import BY_MEMBER
 from webhook.core.paths import Descend, Key, Keys, Path, key_token
 from webhook.core.rules import CONTROLLERS, Policy, Rule, Writer
 from webhook.core.writers import EDITS
@@ -126,7 +127,9 @@ def _of_rules(rules: list[Rule]) -> str:
     if not rules:
         return "[]"
     scaler = "has(m.subresource) && m.subresource == 'scale' && has(m.manager)"
-    person = _entries("oldObject", "m", f"{scaler} && m.manager.matches('^(kubectl$|unverified-)')")
+    person = _entries(
+        "oldObject", "m", f"{scaler} && m.manager.matches('^(kubectl$|unverified-|{BY_MEMBER})')"
+    )
     holds = f"{HOLDS} + ({_SCALED} && !{person} ? [{_COUNT}] : [])"
     wanted = f"""size(all) * size(rules) > {_MAX_MATCHES} || rules.exists(r, h.split('":{{')[0].matches(r))"""
     found = f"size(rules) == 0 ? [] : [{holds}].map(all, all.filter(h, {wanted}))[0]"

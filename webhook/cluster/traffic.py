@@ -13,6 +13,7 @@ from webhook.core.globs import Globs, matches
 from webhook.core.holds import (
     HAND_BACK_MANAGER,
     HELD,
+    HOLD,
     IGNORE,
     KEEP,
     KEEP_FOR,
@@ -21,6 +22,7 @@ from webhook.core.holds import (
     RESTORED,
 )
 from webhook.core.ignore_label import STEPS as IGNORE_STEPS
+from webhook.core.managed_fields import BY_ACCOUNT, BY_MEMBER
 from webhook.core.rules import CONTROLLERS, OTHERS, Basis, Policy, Rule, Writer
 from webhook.core.values import Json
 from webhook.core.writers import BY_HAND
@@ -32,6 +34,12 @@ _COMPARED = 8
 _MAX_LIST = 60_000
 
 _SCALE = "(has(request.subResource) && request.subResource == 'scale')"
+_SIGNED = (f"{BY_MEMBER}*", f"{BY_ACCOUNT}*")
+_MANAGERS = (
+    "(has(object.metadata.managedFields) ? "
+    "object.metadata.managedFields.map(m, has(m.manager) ? m.manager : '') : [])"
+)
+_NEW_OWNER = f"oldObject != null && {_MANAGERS} != {_MANAGERS.replace('object', 'oldObject')}"
 _AVOIDED_GROUPS = ("", "authentication.k8s.io", "authorization.k8s.io", "certificates.k8s.io")
 _AVOIDED = ("nodes", "persistentvolumes")
 """GKE Autopilot refuses a webhook for these, and one for every resource of every group."""
@@ -66,7 +74,7 @@ def plan(policy: Policy, groups: Iterable[str]) -> tuple[Traffic, Traffic]:
     for rule in policy.rules:
         for pattern in set(rule.resources.patterns) - {"*"}:
             for group, plural in _expand(pattern, served):
-                scale = counted or rule.scale or (rule.hands_count_back and not rule.audit)
+                scale = counted or rule.scale or ((rule.hands_count_back or rule.manual) and not rule.audit)
                 named.setdefault(group, set()).update([plural, f"{plural}/scale"] if scale else [plural])
     rules = [_rule([group], plurals, ["CREATE", "UPDATE"]) for group, plurals in sorted(named.items())]
     first = Traffic(rules, _with_hand_backs(policy, _condition(policy, policy.rules)))
@@ -139,7 +147,8 @@ def _with_hand_backs(policy: Policy, condition: str) -> str:
         return condition
     names = literal([HAND_BACK_MANAGER, PROBE_MANAGER])
     own = f"has(request.options.fieldManager) && request.options.fieldManager in {names}"
-    others = any_of(*(among(RESOURCE, rule.resources) for rule in policy.rules if rule.keeps_count))
+    counting = (rule for rule in policy.rules if rule.keeps_count or rule.manual)
+    others = any_of(*(among(RESOURCE, rule.resources) for rule in counting))
     return any_of(all_of(_SCALE, own), all_of(any_of(f"!{_SCALE}", others), condition))
 
 
@@ -166,7 +175,7 @@ def _rule(groups: list[str], plurals: set[str], operations: list[str]) -> Json:
 
 
 def _condition(policy: Policy, rules: Iterable[Rule]) -> str:
-    keys = literal([HELD, RELEASE, RESTORED, KEEP, KEEP_FOR])
+    keys = literal([HELD, HOLD, RELEASE, RESTORED, KEEP, KEEP_FOR])
     marked = _either(
         lambda obj: f"has({obj}.metadata.annotations) && {keys}.exists(k, k in {obj}.metadata.annotations)"
     )
@@ -191,7 +200,10 @@ def _implies(one: _Test, other: _Test) -> bool:
 def _affects(policy: Policy, rule: Rule) -> _Test:
     parts: list[tuple[str, ...]] = [(all_of(*placed(rule)),)]
     if rule.reads:  # All else that concerns it has the annotation.
-        parts += [(_SCALE,), (f"!{is_user((policy.writers[CONTROLLERS],))}",)]
+        person = f"!{is_user((policy.writers[CONTROLLERS],))}"
+        parts += [(_SCALE,), (person, _NEW_OWNER, _managed_by(Globs(["kubectl*", *_SIGNED])))]
+    elif rule.manual:  # All else that concerns it has the holds.
+        parts += [(_SCALE,), (is_user(rule.of), _managed_by(Globs(_SIGNED)))]
     elif rule.basis is Basis.HOLD:
         evidence = [_managed_by(rule.of_managers), _owned_by(rule.of)]
         # A watch can be the evidence, and a reference can stand beside its value, with no trace here.

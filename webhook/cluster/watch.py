@@ -51,6 +51,7 @@ class Watch(Generic[_Kept]):
         expected: tuple[int, ...] = (),
         seconds: int = WATCH_SECONDS,
         metadata_only: bool = False,
+        purpose: str = "metadata",
     ) -> None:
         self.objects: dict[Key, _Kept] = {}
         self.synced = False
@@ -63,7 +64,7 @@ class Watch(Generic[_Kept]):
         self._expected, self._seconds = expected, seconds
         self._stopped = threading.Event()
         self.label = resource if isinstance(resource, str) else resource.name + (f"/{name}" if name else "")
-        self.label += "/metadata" * metadata_only
+        self.label += f"/{purpose}" * metadata_only
         self._metadata_only = metadata_only
         self._presence = Presence(client, resource if isinstance(resource, str) else resource.name)
         self._set_up(False)

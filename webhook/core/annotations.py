@@ -6,7 +6,17 @@ import orjson
 
 from webhook.core.draft import Draft
 from webhook.core.entries import in_order, listed, moves_back
-from webhook.core.holds import HELD, NO_HOLDS, RELEASE, RESTORED, DamagedHolds, Holds, decode, encode
+from webhook.core.holds import (
+    HELD,
+    MAX_HELD_BYTES,
+    NO_HOLDS,
+    RELEASE,
+    RESTORED,
+    DamagedHolds,
+    Holds,
+    decode,
+    encode,
+)
 from webhook.core.managed_fields import Manager, Owners, owned_part
 from webhook.core.review import Operation, Review
 from webhook.core.values import ABSENT, Json, annotation, metadata_map, same_content
@@ -14,8 +24,6 @@ from webhook.core.writers import RequestType
 
 MAX_ANNOTATION_BYTES = 256 * 1024
 """The API server's limit on all of an object's annotations, keys and values together."""
-MAX_HELD_BYTES = 16 * 1024
-"""Of the holds of one object. What they take is missing for a write that the webhook does not see."""
 _ETCD_BYTES = 1536 * 1024
 """etcd's default limit for a request."""
 

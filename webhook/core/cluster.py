@@ -1,6 +1,7 @@
 """What is known of other objects than the one under review."""
 
 import secrets
+import time
 from typing import NamedTuple
 
 from webhook.core.decision import Decision, Request
@@ -22,6 +23,10 @@ class ClusterCache:
 
     digest_key = secrets.token_bytes(32)
     """Keys the digests of a Secret's values. Replicas must share it to read each other's."""
+
+    def clock(self) -> float:
+        """Return the seconds since 1970, for a hold's `since` and the end of a manual one."""
+        return time.time()
 
     def exists(self, condition: Exists, resource: str, namespace: str, name: str) -> bool | None:
         return None

@@ -21,6 +21,10 @@ class Request:
     field_manager: str = ""
     """Only what the client sent."""
     subresource: str = ""
+    scaled: Json = None
+    """For a write to `/scale`: the object, if it has been read."""
+    asked: str | None = None
+    """The request for a manual hold that this write came with."""
 
     @property
     def subject(self) -> tuple[str, str, str]:
@@ -67,7 +71,11 @@ class Cause(StrEnum):
     UNTRIED = "untried"
     UNSURE = "unsure"
     BAD_ANNOTATION = "bad-annotation"
+    SCALED = "scaled"
+    MANUAL = "manual"
+    TOO_MANY = "too-many"
     IGNORED = "ignored"
+    UNNAMED_ACCOUNT = "unnamed-account"
 
 
 LET_GO = (Cause.COUPLED, Cause.INVALID, Cause.UNTRIED)
@@ -117,6 +125,8 @@ class Decision:
     kept: tuple[str, ...] | None = None
     """The addresses at which the content is not as it was sent. None if all of it is: there is no merge."""
     deploy: Deploy | None = None
+    wants_object: bool = False
+    """The write is to `/scale`, and should be decided again with the object that it scales."""
 
     @property
     def denied(self) -> bool:

@@ -8,7 +8,7 @@ from webhook.core.digests import unpack
 from webhook.core.draft import APPEND, Draft
 from webhook.core.fields import Leaf, declares, is_owned, is_string_data
 from webhook.core.holds import Hold
-from webhook.core.intent import declared_before, left_to_controller, own_entry
+from webhook.core.intent import declared_before, is_a_persons, left_to_controller, own_entry
 from webhook.core.managed_fields import (
     FieldPath,
     FieldSet,
@@ -71,6 +71,8 @@ def dropped(review: Review, field: Field, hold: Hold) -> tuple[Edit, ...]:
 
     An atomic value goes whole, as it would have while the deployer owned it.
     """
+    if is_a_persons(review, hold) and review.forces(review.entry):
+        return ()  # Flux has taken it over, and so prunes it with no webhook too.
     if field.rule.derives or field.in_atomic_value:
         parts = {part.path: _whole(review, part) for part in field.parts}.values()
         return tuple(Edit(part, ABSENT) for part in parts if part.sent is not ABSENT and not field.differs)

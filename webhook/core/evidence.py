@@ -2,14 +2,16 @@
 
 from collections.abc import Iterator
 
-from webhook.core.fields import controller_wrote, fields_of
-from webhook.core.holds import Evidence, Hold
+from webhook.core.added_annotations import owned_annotations
+from webhook.core.fields import controller_wrote, fields_of, is_singled_out, owned_by
+from webhook.core.holds import PENDING, Evidence, Hold
+from webhook.core.keep_annotation import arrives, may_be_controllers
 from webhook.core.managed_fields import NOBODY, leaves_at
 from webhook.core.manifests import changed_in_manifest, manifest_changed, recorded
 from webhook.core.review import Review
 from webhook.core.rules import Rule
 from webhook.core.scale import count_hold, is_count
-from webhook.core.values import ABSENT, equal
+from webhook.core.values import ABSENT, equal, leaves
 from webhook.core.walk import Field
 from webhook.core.writers import RequestType, Role
 
@@ -22,6 +24,8 @@ def fields_with_evidence(review: Review, rule: Rule) -> Iterator[Field]:
         if rule.scale or not field.hold:
             hold = count_hold(review, field) if is_count(field) else None
             field = field._replace(hold=hold if hold or rule.scale else _implied_hold(review, field))
+        if not field.hold and field.differs and arrives(review, field):
+            field = field._replace(hold=_on_arrival(review, field))
         yield field
 
 
@@ -35,6 +39,24 @@ def _implied_hold(review: Review, field: Field) -> Hold | None:
     if shown:
         return Hold(rule.of[0].name, "", ("",), evidence=Evidence.OWNERS)
     return _guess(review, field) if rule.audit and field.differs else None
+
+
+def _on_arrival(review: Review, field: Field) -> Hold | None:
+    """The deploy that brings the annotation keeps what a controller owns, if it changes no more than that."""
+    rule, before = field.rule, review.managed.before
+    owners = leaves_at(before, field.steps)
+    theirs = {m: before[m] for m in owners if may_be_controllers(review, rule, m)}
+    if not theirs or review.was_ignored or (field.in_atomic_value and not is_singled_out(field)):
+        return None
+    gits = {m: before[m] for m in owners if review.is_deployers(m)}
+    own, shared = ({*leaves(owned_by(review, each, field, live=True))} for each in (theirs, gits))
+    own, live, sent = own - shared, {*leaves(field.live)}, {*leaves(field.sent)}
+    if not (live - sent <= own and {at for at, _ in sent - live} <= {at for at, _ in own}):
+        return None
+    manager = next(iter(theirs))
+    scaled = is_count(field) and manager.subresource == "scale"
+    hold = Hold(rule.of[0].name, "" if scaled else PENDING, (), by=manager.name, evidence=Evidence.OWNERS)
+    return hold._replace(annotations=owned_annotations(review, manager))
 
 
 def _is_dropped_unasked(review: Review, field: Field) -> bool:

@@ -8,6 +8,7 @@ from webhook.core.holds import Hold
 from webhook.core.intent import Intent
 from webhook.core.late_writes import is_late
 from webhook.core.managed_fields import leaves_at
+from webhook.core.paths import Elements
 from webhook.core.reference_forms import stores_references
 from webhook.core.reference_targets import has_changed, is_stale
 from webhook.core.references import extends
@@ -63,6 +64,8 @@ def why_not_held(review: Review, field: Field, hold: Hold | None) -> Cause | Non
 def _only_adds(review: Review, field: Field, hold: Hold | None) -> bool:
     """A controller that patches without a precondition may bring back what Git has since changed."""
     live, sent = field.live, field.sent
+    if _is_keyed_element(field) and (live is ABSENT or (hold and "" in hold.gits_last)):
+        return True
     if sent is ABSENT or type(live) not in (dict, list):
         return False
     # It has answered this list before, and the references that would expose a stale element are gone.
@@ -72,6 +75,12 @@ def _only_adds(review: Review, field: Field, hold: Hold | None) -> bool:
         return True
     lost = review.digests.of_leaves(live) - review.digests.of_leaves(sent)
     return hold is not None and bool(hold.leaf_digests) and lost.isdisjoint(hold.leaves)
+
+
+def _is_keyed_element(field: Field) -> bool:
+    """Only a key tells an element that is new from a changed one."""
+    last = field.path.steps[-1]
+    return type(last) is Elements and bool(last.keys) and not field.address.rpartition("[")[2].startswith("#")
 
 
 def stops_applying(review: Review, field: Field, hold: Hold) -> bool:

@@ -213,7 +213,7 @@ def is_owned(owners: Owners, steps: Steps) -> bool:
 def controller_wrote(review: Review, field: Field, all_of_it: bool) -> bool:
     """Whether the rule's controller wrote the live value, or some of it and a deployer the rest."""
     rule, present = field.rule, [part for part in field.parts if not review.digests.absent(part.live)]
-    if review.was_ignored or not present or (field.in_atomic_value and not _is_singled_out(field)):
+    if review.was_ignored or not present or (field.in_atomic_value and not is_singled_out(field)):
         return False
     theirs, deployers, others = set[Steps](), set[Steps](), set[Steps]()
     for manager, leaves in leaves_at(review.managed.before, {part.path.steps for part in present}).items():
@@ -231,7 +231,7 @@ def controller_wrote(review: Review, field: Field, all_of_it: bool) -> bool:
     return bool(theirs - deployers) and not (all_of_it and deployers)
 
 
-def _is_singled_out(field: Field) -> bool:
+def is_singled_out(field: Field) -> bool:
     """Whoever changes any part of an atomic value owns all of it, Git's parts included.
 
     So that counts as evidence only where the rule names the one key or element that the controller writes.
@@ -240,3 +240,9 @@ def _is_singled_out(field: Field) -> bool:
     if isinstance(last, Elements):
         return bool(last.keys) and all(key.pattern is not None for key in last.keys)
     return isinstance(last, Key) and all(type(step) is str for p in field.parts for step in p.live_at or ())
+
+
+def written_by(review: Review, field: Field) -> tuple[str, str]:
+    """Return a field manager of the live value that is no deployer's, and the time of its entry."""
+    owners = (m for m in leaves_at(review.managed.before, field.steps) if not review.is_deployers(m))
+    return next(((m.name, review.managed.stored_entries[m].get("time") or "") for m in owners), ("", ""))

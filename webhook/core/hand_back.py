@@ -2,13 +2,13 @@
 
 from typing import NamedTuple
 
-from webhook.core import keep_annotation
 from webhook.core.cluster import ClusterCache
 from webhook.core.decision import Deploy
 from webhook.core.edits import handed_back
 from webhook.core.fields import fields_of
 from webhook.core.holds import Hold
 from webhook.core.managed_fields import leaves_at
+from webhook.core.own_rules import bound
 from webhook.core.restore import restore
 from webhook.core.review import Review, at_rest
 from webhook.core.rules import Basis, Policy, Rule
@@ -29,7 +29,7 @@ def hand_back(
 ) -> HandBack:
     """Return the object with each such value in place, and the rule and address of each."""
     review = at_rest(obj, resource, policy, cache)
-    rules = keep_annotation.bound(review, (select(review.request, policy) or NO_RULES).enforced)
+    rules = bound(review, (select(review.request, policy) or NO_RULES).enforced)
     held = [
         (field, hold)
         for rule in rules

@@ -1,6 +1,8 @@
 """Holds, and the annotation that stores them. docs/internals.md has its keys."""
 
+import json
 import re
+import time
 from bisect import bisect_left
 from collections.abc import Callable, Mapping
 from enum import StrEnum
@@ -21,11 +23,14 @@ ALLOW = "fieldkeeper.io/allow"
 PROBE = "fieldkeeper.io/probe"
 IGNORE = "fieldkeeper.io/ignore"
 KEEP, KEEP_FOR = "fieldkeeper.io/keep", "fieldkeeper.io/keep-for"
+HOLD = "fieldkeeper.io/hold"
+"""It asks for a manual hold, in a write by HOLD_MANAGER, and is never stored by that."""
 RESTORED = "fieldkeeper.io/restored"
 """The holds that a new object came with. They keep nothing, and only tell what no deployer may own."""
 
 PURGE_MANAGER = "fieldkeeper-release"
 """The one field manager whose removal of holds is not undone. Anyone may give holds up."""
+HOLD_MANAGER = "fieldkeeper-hold"
 HAND_BACK_MANAGER = "fieldkeeper"
 PROBE_MANAGER = "fieldkeeper-probe"
 """Its writes to `/scale` are undone, which shows that the webhook is called."""
@@ -35,6 +40,9 @@ TRIAL_MANAGER = "fieldkeeper-trial"
 """Its dry runs are left alone: they try a merge."""
 
 VERSION = 1
+MAX_HELD_BYTES = 16 * 1024
+"""Of the holds of one object. What they take is missing for a write that the webhook does not see."""
+_MAX_SHOWN_BYTES, _SHOWN_START = 200, 80
 PENDING = "?"
 """As a hold's `stored`: the digest of whatever the write ends up storing."""
 _STORED_AS = {"gits_last": "displaced", "leaf_digests": "shape", "respelled": "nudged"}
@@ -94,6 +102,15 @@ class Hold(NamedTuple):
     """The controller may have made the value from one that Git has changed since."""
     guarded: bool = False
     """A deployer that applies unforced owns the controller's value, so no outage may let it through."""
+    annotations: tuple[str, ...] = ()
+    """Those that the controller added in the same write, which are kept with the field."""
+    overridden: bool = False
+    """Git has changed the field since the hold was made, and that is not in effect."""
+    account: str = ""
+    since: str = ""
+    """When that account took the field."""
+    git: Json = ABSENT
+    """Git's value for people to read: see `summary`. No decision goes by these three."""
     evidence: Evidence = Evidence.HOLD
     """Any other than HOLD: the hold is only implied, and is not stored."""
 
@@ -108,6 +125,10 @@ class Hold(NamedTuple):
     @property
     def is_implied(self) -> bool:
         return self.evidence is not Evidence.HOLD
+
+    def essence(self) -> "Hold":
+        """Leave out what only goes along with a write, and is never the cause of one."""
+        return self._replace(account="", since="", git=self.git if self.overridden else ABSENT)
 
 
 class Holds(NamedTuple):
@@ -142,10 +163,13 @@ class Holds(NamedTuple):
     """The holds come from a release that kept no `seen`."""
     moved: str = ""
     """A deployer's move to another API version, which it stores only if it sees a difference."""
+    manual: Mapping[str, str] = {}
+    """A manual hold's `account`, `reason`, `paths`, `released` and `since`, and either `until` or `ended`."""
 
     def without_record(self) -> "Holds":
         """Leave out what only goes along with a write, and is never the cause of one."""
-        return self._replace(origin="", seen="", write="", inherited=False, moved="")
+        holds = {at: hold.essence() for at, hold in self.holds.items()}
+        return self._replace(holds=holds, origin="", seen="", write="", inherited=False, moved="")
 
     def without_count(self) -> "Holds":
         return self._replace(replicas="", counter="", scaler="")
@@ -197,7 +221,9 @@ def _decode_cached(text: str) -> tuple[Holds, Addresses]:
     return _decode(text)
 
 
-_BLANK = {key: value for key, value in Hold("", "", ())._asdict().items() if key not in ("value", "evidence")}
+_BLANK = {
+    key: value for key, value in Hold("", "", ())._asdict().items() if key not in ("value", "git", "evidence")
+}
 
 
 def _hold(entry: Json) -> Hold:
@@ -205,7 +231,7 @@ def _hold(entry: Json) -> Hold:
         raise DamagedHolds("a hold lacks a field")
     # Release 0.1.0 named only those that the controller had deleted.
     entry = {"taken": entry.get("deleted", "")} | entry
-    return Hold(value=entry.get("value", ABSENT), **_typed(entry, _BLANK))
+    return Hold(value=entry.get("value", ABSENT), git=entry.get("git", ABSENT), **_typed(entry, _BLANK))
 
 
 def _typed(given: dict[str, Json], blank: dict[str, Json]) -> dict[str, Json]:
@@ -222,17 +248,47 @@ def _typed(given: dict[str, Json], blank: dict[str, Json]) -> dict[str, Json]:
 
 
 def encode(holds: Holds) -> str | None:
-    if not (holds.holds or holds.doubted or holds.targets or holds.removed or holds.replicas or holds.moved):
+    """Where room is short, what is only for people goes first."""
+    notes = (holds.doubted, holds.targets, holds.removed, holds.replicas, holds.moved, holds.manual)
+    if not (holds.holds or any(notes)):
         return None
-    entries = {
-        address.removeprefix("."): {"stored": "", "displaced": ()}
-        | {_STORED_AS.get(key, key): v for key, v in hold._asdict().items() if key in _BLANK and v}
-        | ({} if hold.value is ABSENT else {"value": hold.value})
-        | {"of": hold.of}
-        for address, hold in holds.holds.items()
-    }
     document = {_STORED_AS.get(key, key): value for key, value in holds._asdict().items() if value}
-    return canonical(document | {"v": VERSION, "holds": entries}).decode()
+    for shown in (3, 2, 0):
+        entries = {at.removeprefix("."): _entry(hold, shown) for at, hold in holds.holds.items()}
+        text = canonical(document | {"v": VERSION, "holds": entries})
+        if len(text) <= MAX_HELD_BYTES:
+            break
+    return text.decode()
+
+
+def _entry(hold: Hold, shown: int) -> orjson.Fragment:
+    """What is for people comes last, and has a space after each colon.
+
+    So nothing in it is taken for a key of the annotation by the match conditions, which read that as text.
+    """
+    entry: dict[str, Json] = {"stored": "", "displaced": (), "of": hold.of}
+    entry |= {_STORED_AS.get(key, key): v for key, v in hold._asdict().items() if key in _BLANK and v}
+    entry |= {} if hold.value is ABSENT else {"value": hold.value}
+    facts = [(key, entry.pop(key, ABSENT)) for key in ("account", "since")] + [("git", hold.git)]
+    texts = (f',"{key}":{_spaced(value)}' for key, value in facts[:shown] if value is not ABSENT)
+    return orjson.Fragment(canonical(entry)[:-1] + "".join(texts).encode() + b"}")
+
+
+def _spaced(value: Json) -> str:
+    return json.dumps(value, ensure_ascii=False, sort_keys=True)
+
+
+def summary(value: Json) -> Json:
+    """Return a value as a hold shows it: null if it is absent, and its start and size if it is large."""
+    if value is ABSENT or (size := len(canonical(value))) <= _MAX_SHOWN_BYTES:
+        return None if value is ABSENT else value
+    text = value if type(value) is str else canonical(value)[: 4 * _SHOWN_START].decode(errors="ignore")
+    return f"{text[:_SHOWN_START]}... ({size:,} bytes)"
+
+
+def timestamp(seconds: float) -> str:
+    """As Kubernetes spells one, so that the order of the texts is that of the times."""
+    return time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime(seconds))
 
 
 def internal(address: str) -> str:

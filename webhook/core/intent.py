@@ -9,6 +9,7 @@ from webhook.core.lists import pair
 from webhook.core.managed_fields import Manager, Owners, leaves_at, owners_at
 from webhook.core.manifests import changed_in_manifest, manifest_changed, recorded
 from webhook.core.review import Review
+from webhook.core.rules import MANUAL
 from webhook.core.values import ABSENT, Json, equal
 from webhook.core.walk import Field
 from webhook.core.writers import RequestType, Role
@@ -28,11 +29,22 @@ def intent_of(review: Review, field: Field, hold: Hold) -> Intent:
     if review.applies:
         return _of_apply(review, field, hold)
     if field.differs:
-        edited = not hold.is_implied and changed_in_manifest(review, field)
+        # A hotfix by `kubectl apply` rewrites the manifest that Argo CD has recorded.
+        edited = not (hold.is_implied or field.rule.manual) and changed_in_manifest(review, field)
         return Intent.CHANGED if edited or not _is_gits_last(review, field, hold) else Intent.UNCHANGED
     if _is_removed_in_manifest(review, field, hold):
         return Intent.DROPPED
     return Intent.ADOPTED if _is_adopted(review, field, hold) else Intent.UNCHANGED
+
+
+def has_to_learn(review: Review, field: Field, hold: Hold) -> bool:
+    """Whether this deploy shows Git's last value, since the object's own rule began with another in place.
+
+    As the annotation arrives, that is taken on trust. A manual hold needs a recorded manifest.
+    """
+    if field.rule.manual:
+        return not (any(hold.gits_last) or review.applies) and bool(review.manifest(review.stored))
+    return field.rule.annotated and not hold.gits_last
 
 
 def own_entry(review: Review, owners: Owners) -> Owners:
@@ -43,6 +55,9 @@ def gits_value(review: Review, field: Field, hold: Hold) -> Json:
     """Return the field as Git has it now, as far as the write shows."""
     if review.applies:
         return owned_by(review, own_entry(review, review.managed.sent), field)
+    if review.writer.type is RequestType.PATCH and has_to_learn(review, field, hold):
+        sent = review.managed.sent  # With no earlier value to go by, it is what the deployers now own.
+        return owned_by(review, {m: sent[m] for m in sent if review.is_deployers(m)}, field)
     if review.writer.type is RequestType.PATCH:
         return _without_live(review.digests, field.sent, field.live, (), hold.leaves, 0.5)
     return field.sent
@@ -55,7 +70,7 @@ def declared_before(review: Review, field: Field, hold: Hold) -> bool:
 
 def is_a_persons(review: Review, hold: Hold) -> bool:
     """Flux takes a person's entry over on each pass, to prune it. So it owns what it has never declared."""
-    return review.role(Manager(hold.by, "Update")) is Role.PERSON
+    return hold.of == MANUAL or review.role(Manager(hold.by, "Update")) is Role.PERSON
 
 
 def _of_apply(review: Review, field: Field, hold: Hold) -> Intent:

@@ -3,22 +3,30 @@
 Anyone may write the annotation, so it counts only as a deployer declares it, and only against that deployer.
 """
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from functools import lru_cache
 
 from webhook.core.decision import Cause, Outcome, Reason
 from webhook.core.exclusions import why_not_held
 from webhook.core.fields import fields_of
-from webhook.core.holds import KEEP, KEEP_FOR, RESTORED
-from webhook.core.managed_fields import MERGED, annotation_steps, owners_at
+from webhook.core.holds import HAND_BACK_MANAGER, KEEP, KEEP_FOR, RESTORED
+from webhook.core.managed_fields import (
+    MERGED,
+    NOBODY,
+    UNVERIFIED,
+    Manager,
+    annotation_steps,
+    claimed,
+    owners_at,
+)
 from webhook.core.paths import is_within
-from webhook.core.review import Review, Side
-from webhook.core.rules import SELF_SERVICE, Basis, Reading, Rule, Writer
+from webhook.core.review import Operation, Review, Side, once, reason
+from webhook.core.rules import ACCOUNT_PREFIX, SELF_SERVICE, Basis, Reading, Rule, Writer
 from webhook.core.selection import is_annotated
 from webhook.core.values import Json, annotation, lookup, metadata_map
 from webhook.core.walk import Field
-from webhook.core.writers import RequestType
+from webhook.core.writers import RequestType, Role
 
 _Texts = tuple[str, str]
 """Of the two annotations."""
@@ -42,18 +50,85 @@ def bound(review: Review, rules: Iterable[Rule]) -> tuple[Rule, ...]:
 
 
 def beside_the_policy(review: Review, rule: Rule, fields: list[Field]) -> list[Field]:
-    """Leave to the policy's rules for this controller what they hold, or have their own way to let go."""
-    taken = {
-        part.address
-        for each in (review.rules.enforced if rule.annotated and fields else ())
-        if not each.annotated and each.basis is Basis.HOLD and review.side(each) is Side.OF
-        for field in fields_of(review, each, review.sent)
-        if each.conditions or field.hold or not why_not_held(review, field, None)
-        for part in field.parts
-    }
+    return [field for field in fields if not _outranked_by(review, field)] if rule.annotated else fields
+
+
+def _outranked_by(review: Review, field: Field) -> Rule | None:
+    """Leave to the policy's rules for this controller what they hold, or have their own way to let go.
+
+    An element of a list that they simply hold can have a hold besides.
+    """
+    address = field.address
+    for at, rule in _of_the_policy(review):
+        is_element = address.endswith("]") and address.rpartition("[")[0] == at and not rule.conditions
+        if is_within(at, address) or (is_within(address, at) and not is_element):
+            return rule
+    return None
+
+
+@once
+def _of_the_policy(review: Review) -> list[tuple[str, Rule]]:
     return [
-        f for f in fields if not any(is_within(at, f.address) or is_within(f.address, at) for at in taken)
+        (part.address, rule)
+        for rule in review.rules.enforced
+        if not rule.annotated and rule.basis is Basis.HOLD and review.side(rule) is Side.OF
+        for field in fields_of(review, rule, review.sent)
+        if rule.conditions or field.hold or not why_not_held(review, field, None)
+        for part in field.parts
     ]
+
+
+def not_held(review: Review) -> Iterator[Reason]:
+    """Say why a program's change of what the annotation names makes no hold, where one is expected."""
+    rules = (rule for rule in review.rules.enforced if rule.annotated and rule.basis is Basis.HOLD)
+    for rule in rules if review.operation is Operation.UPDATE and not review.writer.deployer else ():
+        side = review.side(rule)
+        if rule.withdrawn or not (side is Side.OF or is_a_script(review, review.writer.manager)):
+            continue
+        for field in (each for each in fields_of(review, rule, review.sent) if each.differs):
+            if side is not Side.OF:
+                yield unnamed_account(review, rule, field.address)
+            elif other := _outranked_by(review, field):
+                yield _FAULT._replace(detail=left_to(other, field.address))
+
+
+def left_to(rule: Rule, address: str) -> str:
+    return f"{address.removeprefix('.')} is left to the policy's rule {rule.name}, and kept on its terms"
+
+
+def is_a_script(review: Review, manager: str) -> bool:
+    """Whether a service account writes with kubectl, and so passes for a person."""
+    return manager.startswith("kubectl") and review.request.user.startswith(ACCOUNT_PREFIX)
+
+
+def unnamed_account(review: Review, rule: Rule, address: str) -> Reason:
+    account = review.request.user.removeprefix(ACCOUNT_PREFIX).replace(":", "/")
+    return reason(Outcome.WARNED, Cause.UNNAMED_ACCOUNT, rule, address, account)
+
+
+def arrives(review: Review, field: Field) -> bool:
+    """Whether this deploy brings the line of the annotation that names a field."""
+    rule = field.rule
+    if not (rule.annotated and review.is_deploy) or rule.withdrawn:
+        return False
+    owners = owners_at(review.managed.before, annotation_steps(KEEP))
+    by_hand = bool(owners) and all(review.role(manager) is Role.PERSON for manager in owners)
+    offer = next(each for each in review.rules.all if each.reads)
+    was = _read(review, offer, _NONE if by_hand else _texts(review.stored)).rules[:1]
+    return not (was and was[0].of_names == rule.of_names) or all(
+        each.address != field.address for each in fields_of(review, was[0], review.sent)
+    )
+
+
+def may_be_controllers(review: Review, rule: Rule, manager: Manager) -> bool:
+    """An entry shows no account. So any program's counts, unless `keep-for` names only others' managers."""
+    name, members = manager.name, rule.of[0].members or ()
+    if name in (NOBODY, MERGED, HAND_BACK_MANAGER, UNVERIFIED) or claimed(name) != name:
+        return False
+    is_program = (
+        review.role(manager._replace(subresource="")) is Role.OTHER and name not in review.holds.doubted
+    )
+    return is_program and any(not each.field_managers or name in each.field_managers for each in members)
 
 
 def _rules(review: Review, offer: Rule) -> list[Rule]:

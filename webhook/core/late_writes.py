@@ -43,9 +43,9 @@ def next_removed(review: Review, verdicts: Iterable[Verdict]) -> dict[str, str]:
 def _derived(review: Review, field: Field) -> set[str]:
     """The controller's texts that stood in the place of Git's, such as an ARN for an alias."""
     hold = field.hold
-    if not (field.rule.preset or hold) and field.address in review.holds.removed:
+    if not (field.rule.known or hold) and field.address in review.holds.removed:
         return {_ANY_TEXT}
-    if field.rule.preset or not hold or hold.is_implied or hold.late or not all(hold.gits_last or [""]):
+    if field.rule.known or not hold or hold.is_implied or hold.late or not all(hold.gits_last or [""]):
         return set()
     lost = {leaf for leaf in leaves(field.live) if _TEXT.match(leaf[1])} - {*leaves(field.sent)}
     return {*map(review.digests.of_leaf, lost)} - hold.leaves
@@ -92,7 +92,7 @@ def _late(review: Review, rule: Rule) -> set[str]:
 def _is_from_before(review: Review, field: Field) -> bool:
     """Whether a write brings back the value of a hold that Git's change has made void, unseen."""
     void, digest = review.holds.holds.get(field.address), review.digests.of
-    if field.rule.preset or field.hold or not void or not all(void.gits_last or [""]):
+    if field.rule.known or field.hold or not void or not all(void.gits_last or [""]):
         return False
     is_text = any(_TEXT.match(value) for _, value in leaves(field.sent))
     return is_text and void.stored == digest(field.sent) and digest(field.live) not in void.gits_last

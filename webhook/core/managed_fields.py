@@ -17,6 +17,8 @@ NOBODY = "before-first-apply"
 MERGED = "ancient-changes"
 """It merges all but ten updaters into this entry, which may so have been a deployer's."""
 UNVERIFIED = "unverified"
+BY_MEMBER, BY_ACCOUNT = "fieldkeeper-hold:", "fieldkeeper-keep:"
+"""Before an account, as the name of a `/scale` entry: under a manual hold, and under `keep-for`."""
 
 _ESCAPED = re.compile(r"\\.|[&<>\u2028\u2029]")
 _GO_ESCAPES = {each: f"\\u{ord(each):04x}" for each in "&<>\u2028\u2029"} | {
@@ -103,6 +105,16 @@ def entries_of(obj: Json) -> dict[Manager, Json]:
 def claimed(name: str) -> str:
     """Return the field manager that a writer gave, if the webhook has renamed its entry."""
     return name.removeprefix(f"{UNVERIFIED}-")
+
+
+def signed(prefix: str, account: str) -> str:
+    """The API server drops all entries if a name is not printable, or has more than 128 bytes."""
+    return "".join(filter(str.isprintable, prefix + account)).encode()[:128].decode(errors="ignore")
+
+
+def signer(name: str) -> str:
+    """Return the account with which an entry is signed, if any."""
+    return name.partition(":")[2] if name.startswith((BY_MEMBER, BY_ACCOUNT)) else ""
 
 
 def annotation_steps(key: str) -> Steps:

@@ -6,8 +6,9 @@ from webhook.core.fields import fields_of
 from webhook.core.paths import select
 from webhook.core.review import Review, once
 from webhook.core.rules import Rule, Writer
-from webhook.core.values import ABSENT, Json, equal, lookup, metadata_map
+from webhook.core.values import ABSENT, Json, equal, leaves, lookup, metadata_map
 from webhook.core.walk import Field, Part
+from webhook.core.writers import RequestType
 
 
 @once
@@ -33,6 +34,17 @@ def changed_in_manifest(review: Review, field: Field) -> bool:
     if was is None or now is None:
         return False
     return not review.digests.same(was.get(field.address, ABSENT), now.get(field.address, ABSENT))
+
+
+def shows_a_change(review: Review, field: Field) -> bool:
+    """The same, also for a deployer that sends its whole manifest first and records it afterwards."""
+    was = recorded(review, field.rule, review.stored) if review.writer.type is RequestType.REPLACE else None
+    if was is None:
+        return changed_in_manifest(review, field)
+    declared = was.get(field.address, ABSENT)  # The write has defaults besides.
+    return not {*leaves(declared)} <= {*leaves(field.sent)} or (
+        review.digests.absent(declared) and not review.digests.absent(field.sent)
+    )
 
 
 def any_declares(review: Review, deployers: Iterable[Writer], part: Part) -> bool:

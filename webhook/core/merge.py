@@ -19,16 +19,17 @@ A rule's `Side` is who the writer is to it: the one that it keeps fields `of`, t
 from collections.abc import Iterator
 from contextlib import suppress
 
-from webhook.core import edits, exclusions, keep_annotation, protected
-from webhook.core.annotations import MAX_HELD_BYTES
+from webhook.core import edits, exclusions, keep_annotation, manual_holds, protected
+from webhook.core.added_annotations import with_annotations
 from webhook.core.cluster import ClusterCache
 from webhook.core.decision import Cause, Decision, LetGo, Outcome, Reason, Request
 from webhook.core.evidence import fields_with_evidence
 from webhook.core.fields import fields_of, hold_on
-from webhook.core.holds import Evidence, Holds, encode
-from webhook.core.intent import Intent, intent_of
+from webhook.core.holds import MAX_HELD_BYTES, Evidence, Holds, encode
+from webhook.core.intent import Intent, has_to_learn, intent_of
 from webhook.core.late_writes import is_late
 from webhook.core.limits import TooLarge, check_size
+from webhook.core.manifests import shows_a_change
 from webhook.core.next_holds import after_controller, after_deployer, next_holds
 from webhook.core.overlaps import as_sent, resolve_overlaps
 from webhook.core.reasons import name_unknown_user, said
@@ -38,6 +39,7 @@ from webhook.core.restore import Merged, restore
 from webhook.core.review import Operation, Review, Side, review_of
 from webhook.core.rules import Basis, Policy, Rule
 from webhook.core.scale import as_deploy, probe
+from webhook.core.scalers import wants_object
 from webhook.core.selection import Selection, is_annotated, select
 from webhook.core.verdict import Verdict, ends, keeps, passes, stays, undeclared
 from webhook.core.walk import Field
@@ -53,9 +55,13 @@ def decide(
     No refusal: the server tries each merge, and asks again with `let_go` if it would be refused.
     A request does not say whether it is a dry run, so one gets the same answer as the write.
     """
+    request = manual_holds.unwrapped(request)
     if (rules := select(request, policy)) is None:
         return Decision(request.new)
     review = review_of(request, policy, cache, rules)
+    if refusal := manual_holds.refusal(review):
+        return Decision(review.sent, review.writer.label, [refusal])
+    review = manual_holds.with_own_rule(review)
     if not is_annotated(request):
         return _merge(review, let_go, [])
     # If the object's own rules take it past a limit on size, the policy's still apply.
@@ -84,13 +90,15 @@ def _merge(review: Review, let_go: LetGo | None, faults: list[Reason]) -> Decisi
     # It says what it did: each report is made from these reasons.
     stored_holds = [] if NO_ROOM in repairs else holds
     reasons = [*said(review, verdicts, stored_holds), *faults, *merged.repairs, *repairs]
+    reasons += [*keep_annotation.not_held(review), *manual_holds.said(review)]
     if denied := [each for each in reasons if each.outcome is Outcome.DENIED]:
         return Decision(review.sent, review.writer.label, denied)
     audited, audit_holds = _audit(review) if review.rules.audited else ([], None)
     reasons = name_unknown_user(review, [each for each in reasons if not each.audit] + audited)
     kept = tuple(dict.fromkeys(verdict.field.address for verdict in verdicts if verdict.edits))
     to_try = None if merged.result is review.sent else kept
-    return Decision(result, review.writer.label, reasons, audit_holds, to_try, as_deploy(review, kept))
+    deploy = as_deploy(review, kept)
+    return Decision(result, review.writer.label, reasons, audit_holds, to_try, deploy, wants_object(review))
 
 
 def _by_deployer(review: Review, field: Field) -> Verdict:
@@ -98,7 +106,7 @@ def _by_deployer(review: Review, field: Field) -> Verdict:
     hold = field.hold
     if hold is None:  # When in doubt, do nothing: a void hold is none. So drift is corrected, too.
         return passes(field, Cause.NO_EVIDENCE) if field.differs else stays(field)
-    if review.is_released(field.address) and (review.is_deploy or field.differs):
+    if review.is_released(field.rule, field.address) and (review.is_deploy or field.differs):
         removals = edits.without_controllers_keys(review, field, hold, even_if_git_only_adds=True)
         return ends(field, Cause.RELEASED, removals)
     if field.differs and hold.source and review.writer.names.isdisjoint(hold.source):
@@ -108,7 +116,10 @@ def _by_deployer(review: Review, field: Field) -> Verdict:
         return ends(field, Cause.ADOPTED)
     if intent is Intent.DROPPED:  # Nothing is pruned that would stay with no webhook.
         return undeclared(field, edits.dropped(review, field, hold))
-    if field.rule.until == "changed" and (intent is Intent.CHANGED or (hold.late and field.differs)):
+    is_new = intent is Intent.CHANGED and (
+        not has_to_learn(review, field, hold) or shows_a_change(review, field)
+    )
+    if field.rule.until == "changed" and (is_new or (hold.late and field.differs)):
         # No lost change: a real change lands, also after a late write.
         return ends(field, Cause.CHANGED, edits.without_controllers_keys(review, field, hold))
     if cause := exclusions.why_git_wins(review, field, hold, intent):
@@ -121,11 +132,11 @@ def _by_deployer(review: Review, field: Field) -> Verdict:
         return stays(field)
     if cause := edits.obstacle(review, field, hold.created):  # No refusal: its parent is gone, or the like.
         return passes(field, cause)
-    # A revert is undone. Under `until: released` a change is too, and OVERRIDDEN draws a warning.
+    # A revert is undone. So is a change under `until: released`, and what may be one as a rule arrives.
     cause = Cause.REVERT if intent is Intent.UNCHANGED else Cause.OVERRIDDEN
     if hold.evidence is Evidence.GUESS:  # Only in audit mode, which stores none of this.
         cause = Cause.UNSURE
-    return keeps(field, cause, after_deployer(review, field, hold, intent))
+    return with_annotations(review, keeps(field, cause, after_deployer(review, field, hold, intent)))
 
 
 def _by_controller(review: Review, field: Field) -> Verdict:
@@ -159,9 +170,10 @@ def _by_anyone_else(review: Review, field: Field) -> Verdict:
 
 
 def _untouched(review: Review, field: Field) -> Verdict:
-    """A hold outlives its `while` only if there is a value to hand back, or one to guard in an outage."""
+    """A hold outlives its `while` only to be handed back, guarded in an outage, or taken again by hand."""
     hold = field.hold
-    if hold and not (hold.can_hand_back or hold.guarded) and review.condition_is_false(field.rule, hold):
+    lasts = hold and (hold.can_hand_back or hold.guarded or field.rule.manual)
+    if hold and not lasts and review.condition_is_false(field.rule, hold):
         return ends(field, Cause.CONDITION)
     return stays(field)
 
@@ -171,7 +183,7 @@ def _of_protected(review: Review, field: Field) -> Verdict:
     rule, hold = field.rule, protected.hold_in_atomic_value(review, field)
     if rule.basis is Basis.OWNER and not protected.is_changed(review, field):
         return Verdict(field, hold=hold)  # The write only takes the atomic value that the field is in.
-    if review.writer.deployer and review.is_released(field.address):
+    if review.writer.deployer and review.is_released(field.rule, field.address):
         return passes(field, Cause.RELEASED)
     if protected.is_allowed(review, field):  # By the annotation `fieldkeeper.io/allow`.
         return passes(field, Cause.ALLOWED)

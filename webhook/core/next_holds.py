@@ -1,26 +1,37 @@
 """Making holds, and working out which last: from the stored object and the result, not through the edits."""
 
+from webhook.core.added_annotations import added_with
 from webhook.core.decision import Cause
-from webhook.core.fields import controller_wrote, fields_of, hold_on, is_divided, owned_by, written
-from webhook.core.holds import PENDING, Evidence, Hold
-from webhook.core.intent import Intent, gits_value
-from webhook.core.managed_fields import NOBODY, leaves_at
-from webhook.core.manifests import any_declares
+from webhook.core.fields import (
+    controller_wrote,
+    fields_of,
+    hold_on,
+    is_divided,
+    owned_by,
+    written,
+    written_by,
+)
+from webhook.core.holds import PENDING, Evidence, Hold, timestamp
+from webhook.core.intent import Intent, gits_value, has_to_learn
+from webhook.core.managed_fields import NOBODY, Manager, leaves_at
+from webhook.core.manifests import any_declares, recorded
 from webhook.core.owners import with_appliers
 from webhook.core.paths import is_within, split
 from webhook.core.protected import needs_hold
 from webhook.core.review import Review, Side, once
 from webhook.core.rules import Basis, Rule
-from webhook.core.scale import count_hold, is_count
+from webhook.core.scale import count_hold, is_count, is_scaled
 from webhook.core.values import ABSENT, Json, canonical, equal, lookup, metadata_map
 from webhook.core.verdict import Verdict, ends, stays
 from webhook.core.walk import Field
-from webhook.core.writers import Role
+from webhook.core.writers import RequestType, Role
 
 _MAX_HAND_BACK_BYTES = 8192
 _MAX_HOLDS = 1000
 """Far more than there is room for."""
+_MAX_ACCOUNT = 256
 _NO_NAME = "-"
+_OF_THE_WRITE = ("appliers", "by", "account", "since", "annotations")
 
 
 def hold_for(review: Review, rule: Rule, of: str, gits: Json, created: int = 0) -> Hold:
@@ -28,7 +39,8 @@ def hold_for(review: Review, rule: Rule, of: str, gits: Json, created: int = 0) 
     digests = review.digests
     hands_back = rule.hand_back and not digests.key and not digests.absent(gits)
     value = gits if hands_back and len(canonical(gits)) <= _MAX_HAND_BACK_BYTES else ABSENT
-    return Hold(of, PENDING, (digests.of(gits),), digests.packed_leaves(gits), created, value)
+    git = review.shown(ABSENT if digests.absent(gits) else gits)
+    return Hold(of, PENDING, (digests.of(gits),), digests.packed_leaves(gits), created, value, git=git)
 
 
 def after_controller(review: Review, field: Field, late: bool) -> Hold | None:
@@ -36,12 +48,23 @@ def after_controller(review: Review, field: Field, late: bool) -> Hold | None:
     rule = field.rule
     of = next(writer.name for writer in rule.of if writer.name in review.writer.names)
     hold = hold_on(review, field, None) or _first(review, field, of)
+    if rule.manual:  # It is against every deployer, and is made even if Git's last value is not known.
+        hold = hold._replace(source=()) if hold else Hold(of, PENDING, ())
     if hold is None or review.digests.of(field.sent) in hold.gits_last:
         return None
     via = review.lingers_by(rule) or hold.via
     if not hold.appliers and (other := _in_same_value(review, field)):
         hold = hold._replace(appliers=other.appliers)
-    return hold._replace(of=of, stored=PENDING, by=review.writer.manager or hold.by, via=via, late=late)
+    if (account := review.request.user[:_MAX_ACCOUNT]) != hold.account:
+        hold = hold._replace(account=account, since=timestamp(review.now()))
+    return hold._replace(
+        of=of,
+        stored=PENDING,
+        by=review.writer.manager or hold.by,
+        via=via,
+        late=late,
+        annotations=added_with(review, field, hold),
+    )
 
 
 def _first(review: Review, field: Field, of: str) -> Hold | None:
@@ -55,9 +78,9 @@ def _first(review: Review, field: Field, of: str) -> Hold | None:
     if is_count(field) and (count := count_hold(review, field)):
         value = count.value if rule.hand_back else ABSENT
         appliers = (review.holds.counter,) if review.holds.counter else ()
-        return Hold(of, PENDING, count.gits_last, value=value, appliers=appliers)
+        return Hold(of, PENDING, count.gits_last, value=value, appliers=appliers, git=count.git)
     if controller_wrote(review, field, all_of_it=True):
-        return hold_for(review, rule, of, ABSENT)
+        return hold_for(review, rule, of, ABSENT)._replace(git=ABSENT)
     before = review.managed.before
     owners = [manager for manager in leaves_at(before, field.steps) if manager.name != NOBODY]
     deployers = [manager for manager in owners if review.is_deployers(manager)]
@@ -66,21 +89,36 @@ def _first(review: Review, field: Field, of: str) -> Hold | None:
             return None
         if field.in_atomic_value or all(review.role(manager) is Role.PERSON for manager in owners):
             return Hold(of, PENDING, ()) if rule.until == "released" else None
-        return hold_for(review, rule, of, ABSENT)
+        return hold_for(review, rule, of, ABSENT)._replace(git=ABSENT)
     # It can arrive whole, without what the API server filled in, or as one deployer declares it.
     bare = written(review, field, live=True)
     groups = [deployers, *([manager] for manager in deployers)] if deployers else []
     forms = [owned_by(review, {m: before[m] for m in group}, field, live=True) for group in groups]
     mixed = bool(forms) and not digests.same(forms[0], owned_by(review, before, field, live=True))
     forms[:0] = [] if mixed else [field.live, bare]
-    hold = hold_for(review, rule, of, forms[0])._replace(mixed=mixed or review.is_released(field.address))
+    hold = hold_for(review, rule, of, forms[0])._replace(
+        mixed=mixed or review.is_released(field.rule, field.address)
+    )
     if hold.value is not ABSENT:
         hold = hold._replace(
             value=ABSENT if rule.hand_back_by_scale and _may_be_a_default(review, field) else bare
         )
-    return hold._replace(
-        gits_last=tuple(dict.fromkeys(map(digests.of, forms))), source=_source(review, field)
-    )
+    gits_last, git = tuple(dict.fromkeys(map(digests.of, forms))), review.shown(forms[0] if mixed else bare)
+    git = review.shown(ABSENT) if _is_a_default(review, field, deployers) else git
+    return hold._replace(gits_last=gits_last, source=_source(review, field), git=git)
+
+
+def _is_a_default(review: Review, field: Field, deployers: list[Manager]) -> bool:
+    """Nobody owns what the API server fills in for an apply. For an update, only a manifest can tell."""
+    at = field.parts[0].live_at or ()
+    if not review.digests.built_in or field.parts[1:] or field.in_atomic_value or not review.managed.before:
+        return False
+    if not deployers:
+        return not leaves_at(review.managed.before, field.steps)
+    updaters = (w for m in deployers if not m.applies for w in review.policy.recognise("", (), m.name))
+    manifests = [review.manifest(review.stored, writer) for writer in updaters]
+    lacks = all(manifest and lookup(manifest, at) is ABSENT for manifest in manifests)
+    return len(manifests) == len(deployers) and int not in map(type, at) and lacks
 
 
 def _source(review: Review, field: Field) -> tuple[str, ...]:
@@ -148,7 +186,9 @@ def after_deployer(review: Review, field: Field, hold: Hold, intent: Intent) -> 
     newly_declared = (
         review.applies and intent is Intent.CHANGED and review.writer.manager not in hold.appliers
     )
-    if not (hold.is_implied or hands_back or newly_declared):
+    learns = intent is Intent.CHANGED and has_to_learn(review, field, hold)
+    hold = _with_gits_value(review, field, hold, intent)
+    if not (hold.is_implied or hands_back or newly_declared or learns):
         if rule.hand_back and hold.value is ABSENT and digests.of(field.sent) in hold.gits_last:
             hold = hold._replace(value=hold_for(review, rule, hold.of, field.sent).value)
         created = min(missing, hold.created) if rule.until == "changed" else hold.created
@@ -162,12 +202,28 @@ def after_deployer(review: Review, field: Field, hold: Hold, intent: Intent) -> 
         return made._replace(via=hold.via if _same_keys(field, hold, gits) else _NO_NAME)
     # An unforced deployer owns the controller's value only while a hold says so. A guard sees only holds.
     needed = hands_back or rule.refuses or (newly_declared and not review.forces(review.entry))
-    if is_count(field) or not needed:
+    if is_scaled(field, hold) or not (needed or learns):
         return made
-    owners = (m.name for m in leaves_at(review.managed.before, field.steps) if not review.is_deployers(m))
-    return made._replace(
-        stored=PENDING, evidence=Evidence.HOLD, by=next(owners, ""), via=review.lingers_by(rule)
-    )
+    by, since = written_by(review, field)
+    made = made._replace(stored=PENDING, evidence=Evidence.HOLD, by=by, via=review.lingers_by(rule))
+    return made._replace(since=since)
+
+
+def _with_gits_value(review: Review, field: Field, hold: Hold, intent: Intent) -> Hold:
+    """Once Git has changed a field in vain, the hold follows Git's value. Each change costs a write."""
+    changed = intent is Intent.CHANGED and not (hold.is_implied or has_to_learn(review, field, hold))
+    if not (changed or hold.overridden or hold.git is ABSENT):
+        return hold
+    # A patch has Git's map or list mixed with the live one, so what is made of it may vary.
+    mixed = review.writer.type is RequestType.PATCH and type(field.sent) in (dict, list)
+    manifest = recorded(review, field.rule, review.sent) if mixed else None
+    if mixed and hold.overridden and not manifest:
+        return hold
+    value = manifest.get(field.address, ABSENT) if manifest else gits_value(review, field, hold)
+    git = review.shown(ABSENT if review.digests.absent(value) else value)
+    # Where Git's last value was only a guess, any other looks like a change.
+    changed = changed and (any(hold.gits_last) if hold.git is ABSENT else git != hold.git)
+    return hold._replace(overridden=hold.overridden or changed, git=git)
 
 
 def _same_keys(field: Field, hold: Hold, gits: Json) -> bool:
@@ -235,7 +291,9 @@ def _in_result(review: Review, verdict: Verdict, field: Field, result: Json, kee
     elif keeps_elements and field.hold and against and verdict.cause is Cause.CHANGED:
         # A list that Git changed, with elements kept inside it, is held again as Git now sends it.
         again = hold_for(review, field.rule, field.hold.of, judged.sent)
-        verdict = Verdict(field, hold=again._replace(appliers=field.hold.appliers, by=field.hold.by))
+        verdict = Verdict(
+            field, hold=again._replace(**{key: getattr(field.hold, key) for key in _OF_THE_WRITE})
+        )
     verdict, hold = verdict._replace(field=field), verdict.hold
     if hold and field.rule.basis is not Basis.HOLD and not needs_hold(review, field, hold, result):
         return ends(field, Cause.CHANGED)

@@ -114,7 +114,9 @@ def _declared(review: Review, field: Field, hold: Hold) -> dict[Manager, set[Ste
             # What another has taken from an unforced deployer is in conflict, as with no webhook.
             remade = lost - owned if divided or review.digests.absent(field.live) else set()
             found[manager] = before.get(manager, set()) | (lost if review.forces(manager) else remade)
-        elif declares(own := _with_patches(review, manager), field) and not is_a_persons(review, hold):
+        elif declares(own := _with_patches(review, manager), field) and not (
+            field.hold and is_a_persons(review, hold)
+        ):
             found[manager] = set[Steps]().union(*(before.get(each, ()) for each in own))
     return found
 
@@ -164,7 +166,7 @@ def _while_held(review: Review, draft: OwnersDraft, field: Field, hold: Hold) ->
     for manager, leaves in owners.items():
         if manager in unforced:
             lost = leaves - unforced[manager]
-        elif review.is_deployers(manager):
+        elif review.is_deployers(manager) and not (rule.manual and manager.name == hold.by):
             # Another rule may keep the field against this one.
             elsewhere = review.is_unforced(manager) and not _binds(review, rule, manager)
             lost = set() if elsewhere or is_a_persons(review, hold) else leaves & theirs

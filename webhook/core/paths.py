@@ -75,6 +75,14 @@ class Elements:
             parts.append(f"{key.name}={value_text(value)}")
         return f"[{','.join(parts)}]" if parts else ""
 
+    def selects(self, token: str) -> bool:
+        """Whether the element that had this token is among these."""
+        wanted = {key.name: key.pattern for key in self.keys if key.pattern is not None}
+        found = (
+            {each[1]: _unquote(each[2] or "") for each in _LIST_KEY.finditer(token[1:-1])} if wanted else {}
+        )
+        return all(name in found and matches(pattern, found[name]) for name, pattern in wanted.items())
+
 
 Step: TypeAlias = Key | Keys | Descend | Elements
 

@@ -153,7 +153,9 @@ def _split(review: Review, field: Field, everything: bool = False) -> Iterator[F
         return
     # What Git adds may stand in place of what the person had. Holding it back could leave neither.
     absent = review.digests.absent
-    replaced = any(absent(f.sent) and (review.is_released(f.address) or _is_edited(review, f)) for f in below)
+    replaced = any(
+        absent(f.sent) and (review.is_released(f.rule, f.address) or _is_edited(review, f)) for f in below
+    )
     for each in below:
         if not (replaced and absent(each.live)):
             yield from _split(review, each, everything)

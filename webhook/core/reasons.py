@@ -17,8 +17,9 @@ def said(review: Review, verdicts: list[Verdict], holds: list[Verdict]) -> Itera
             yield reason(outcome, cause, field.rule, field.address, detail)
     for field, cause, hold, _, _, detail in holds:
         had = field.hold and not field.hold.is_implied
-        if cause is Cause.CONTROLLER_WROTE and hold and not had:
-            yield reason(Outcome.HELD, cause, field.rule, field.address)
+        taken_over = hold and field.hold and field.hold.account not in ("", hold.account)
+        if cause is Cause.CONTROLLER_WROTE and hold and (taken_over or not had):
+            yield reason(Outcome.HELD, cause, field.rule, field.address, hold.account)
         elif cause and had and not hold and cause not in LET_GO:
             yield reason(Outcome.ENDED, cause, field.rule, field.address, detail)
     for rule in review.rules.enforced if review.operation is Operation.UPDATE else ():

@@ -8,7 +8,7 @@ from webhook.core.entries import OwnersDraft
 from webhook.core.fields import is_divided, is_owned
 from webhook.core.forgery import discredit
 from webhook.core.give_back import give_back, give_back_restored, give_count_back
-from webhook.core.holds import HELD, RESTORED, Holds
+from webhook.core.holds import HELD, RESTORED, Hold, Holds
 from webhook.core.late_writes import next_removed
 from webhook.core.next_holds import are_too_many
 from webhook.core.owners import is_guarded, next_owners, previous_owners
@@ -16,8 +16,9 @@ from webhook.core.protected import edits_to_release
 from webhook.core.reference_targets import next_targets
 from webhook.core.restore import Merged
 from webhook.core.review import Operation, Review
-from webhook.core.rules import Basis
+from webhook.core.rules import MANUAL, Basis
 from webhook.core.scale import STEPS, is_count, next_count, next_scaler, own_scaled_count
+from webhook.core.scalers import sign, unsign
 from webhook.core.values import Json, annotation, metadata_map
 from webhook.core.verdict import Verdict, ends
 from webhook.core.writers import RequestType
@@ -37,6 +38,7 @@ def at_peace(review: Review, verdicts: list[Verdict], merged: Merged) -> Json | 
         and review.is_undone(result)
         and all(_hold_stays(review, verdict) for verdict in verdicts)
         and (not review.is_unforced(review.entry) or review.managed.sent == before)
+        and review.manual == stored.manual
         and next_count(review) == (stored.replicas, stored.counter)
         and (next_targets(review, result), merged.respelled) == (stored.targets, stored.respelled)
         and previous_owners(review, merged).owners == before
@@ -48,9 +50,9 @@ def _hold_stays(review: Review, verdict: Verdict) -> bool:
     hold, entry = verdict.hold, review.entry
     if not hold or hold.is_implied:
         return bool(hold or not verdict.field.hold)
-    return hold == review.holds.holds.get(verdict.field.address) and (
-        not entry.applies or entry.name in hold.appliers
-    )
+    stored = review.holds.holds.get(verdict.field.address)
+    same = stored is not None and (hold == stored or hold.essence() == stored.essence())
+    return same and (not entry.applies or entry.name in hold.appliers)
 
 
 def record(
@@ -77,18 +79,21 @@ def record(
 def _owners(
     review: Review, verdicts: list[Verdict], merged: Merged, holds: list[Verdict], can_record: bool
 ) -> tuple[OwnersDraft, set[str], list[Reason]]:
-    """Return the next owners, the field managers that are doubted, and what was found forged."""
+    """Return the next owners, the field managers that are doubted, and what is said of those."""
     draft = next_owners(review, merged, verdicts, holds)
-    if review.operation is Operation.SCALE and not merged.edits:
+    scales = review.operation is Operation.SCALE and not merged.edits
+    if scales:
         own_scaled_count(review, draft)
     kept = {verdict.field.address for verdict in verdicts if verdict.keeps}
-    found = (
+    doubted, reasons = (
         discredit(review, draft, merged.result, kept, can_record) if review.rules.trusting else (set(), [])
     )
+    unsign(review, draft)
+    reasons += sign(review, draft) if scales else ()
     # A write that puts a deployer's entry back looks like that deployer's, though not like its apply.
     if annotation(review.stored, RESTORED) and not review.applies and review.operation is not Operation.PURGE:
         give_back_restored(review, draft)
-    return draft, *found
+    return draft, doubted, reasons
 
 
 def _marked(review: Review, result: Json, draft: OwnersDraft, holds: list[Verdict]) -> Json:
@@ -119,7 +124,7 @@ def _with_holds(review: Review, result: Json, holds: list[Verdict], after: Holds
     real = is_real(review, result, draft.owners) or _takes_back(review, draft, bool(void))
     if needed or real:
         give_back(review, draft, set(void))
-    if review.operation is Operation.DAMAGED and not (after.holds or after.doubted):
+    if review.operation is Operation.DAMAGED and not (after.holds or after.doubted or after.manual):
         # It stays until the controller's next change starts the holds afresh.
         same = annotation(review.stored, HELD) == annotation(result, HELD)
         return with_owners(review, result if same else annotated(result, HELD, None), draft.owners)
@@ -158,6 +163,7 @@ def _next(
         counter,
         next_scaler(review, holds, draft) if replicas else "",
         keyed=bool(review.digests.key),
+        manual=review.manual,
     )
 
 
@@ -170,21 +176,33 @@ def _takes_back(review: Review, draft: OwnersDraft, has_void_holds: bool) -> boo
 
 def _is_needed(review: Review, after: Holds, holds: list[Verdict]) -> bool:
     """Whether the annotation is worth a write of its own. Git's first count is only if one is at stake."""
-    stored = review.holds.without_record()._replace(keyed=after.keyed)
+    stored, after = review.holds.without_record()._replace(keyed=after.keyed), after.without_record()
     if not (
         stored.replicas or any(is_count(each.field) for each in holds) or review.is_unforced(review.entry)
     ):
         after = after.without_count()
+    if stored.manual and not review.manual and review.is_deploy:
+        # What is left of a manual hold that has ended only goes along with a write.
+        holds_left = {at: hold for at, hold in stored.holds.items() if hold.of != MANUAL}
+        stored = (stored if after.replicas else stored.without_count())._replace(holds=holds_left, manual={})
+        after = after._replace(holds={at: hold for at, hold in after.holds.items() if hold.of != MANUAL})
     # Argo CD compares by a server-side dry run even where it syncs client-side, and must see no difference.
     entry, deployer = review.entry, review.writer.deployer
     may_only_compare = deployer and deployer.forces and deployer.manifest_annotation
     if may_only_compare and entry.applies and entry not in review.managed.before:
-        same = {at: stored.holds[at] for at in after.holds.keys() & stored.holds.keys()}
+        both = after.holds.keys() & stored.holds.keys()
+        same = {at: stored.holds[at] for at in both if not _has_news(stored.holds[at], after.holds[at])}
         after = after._replace(
             holds={**after.holds, **same}, counter=stored.counter if after.replicas else ""
         )
     text = annotation(review.stored, HELD)
     return after != stored or (after.keyed and text is not None and '"keyed":true' not in text)
+
+
+def _has_news(stored: Hold, after: Hold) -> bool:
+    """Whether Git has changed a value that an apply and a patch show alike."""
+    is_whole = type(after.git) not in (dict, list) and not after.leaf_digests
+    return is_whole and after.overridden and after.git != stored.git
 
 
 def _released(review: Review, holds: list[Verdict]) -> Iterator[str]:

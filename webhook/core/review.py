@@ -1,7 +1,7 @@
 """One write under review: the facts that every step of the decision reads. None of them changes."""
 
 from base64 import b64encode
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from enum import StrEnum, auto
 from typing import ParamSpec, TypeVar
@@ -25,12 +25,13 @@ from webhook.core.holds import (
     Released,
     decode,
     is_ignored,
+    summary,
 )
 from webhook.core.managed_fields import ManagedFields, Manager
 from webhook.core.paths import address_tree, select
 from webhook.core.rules import Has, Policy, Rule, Writer
 from webhook.core.selection import NO_RULES, Selection
-from webhook.core.values import Json, annotation, is_empty, lookup, metadata_map, same_but_for
+from webhook.core.values import ABSENT, Json, annotation, is_empty, lookup, metadata_map, same_but_for
 from webhook.core.writers import Identity, RequestType, Role, identify, role, standing_for
 
 BUILT_IN_GROUPS = frozenset(["", "apps", "autoscaling", "batch", "policy"]) | {
@@ -99,6 +100,8 @@ class Review:
     """While the object was ignored, anyone could write its holds and managedFields."""
     trusts_holds: bool
     """Their digests cannot be checked, so the holds are taken at their word."""
+    manual: Mapping[str, str] = field(default_factory=dict)
+    """The record of a manual hold, as it is after this write."""
     memo: dict[object, Json] = field(default_factory=dict, init=False)
     """Only for `once`. It keeps the arguments too, so that no other object gets their id."""
 
@@ -110,6 +113,14 @@ class Review:
     @property
     def applies(self) -> bool:
         return self.writer.type is RequestType.APPLY
+
+    @once
+    def now(self) -> float:
+        return self.cache.clock()
+
+    def shown(self, value: Json) -> Json:
+        """Return Git's value as a hold may show it. A Secret's is never stored."""
+        return ABSENT if self.digests.key else summary(value)
 
     def under(self, rules: Selection) -> "Review":
         return replace(self, rules=rules, writer=standing_for(self.writer, self.request, rules.all))
@@ -146,9 +157,10 @@ class Review:
         """Whether an entry is that of a deployer which applies without force."""
         return manager.applies and self.is_deployers(manager) and not self.forces(manager)
 
-    def is_released(self, address: str) -> bool:
+    def is_released(self, rule: Rule, address: str) -> bool:
         """Whether `fieldkeeper release` has marked this field, a part of it or a parent."""
-        return bool(self.released and (self.released.above(address) or self.released.below(address)))
+        marks = Released(self.holds.manual.get("released", "")) if rule.manual else self.released
+        return bool(marks and (marks.above(address) or marks.below(address)))
 
     @once
     def is_undone(self, result: Json) -> bool:
@@ -290,5 +302,6 @@ def _only_drops_holds(request: Request, holds: Holds) -> bool:
     except DamagedHolds:
         return False
     rest = (holds if left.replicas else holds.without_count())._replace(holds=left.holds)
+    rest = rest if left.manual else rest._replace(manual={})
     fewer = HELD not in now or (left == rest and left.holds.items() <= holds.holds.items())
     return fewer and same_but_for([HELD, *{RELEASE, RESTORED} - now.keys()], request.old, request.new)

@@ -16,6 +16,8 @@ CONTROLLERS = "controllers"
 OTHERS = "others"
 ANYONE = "anyone"
 SELF_SERVICE = "selfService"
+MANUAL = "manualHolds"
+ACCOUNT_PREFIX = "system:serviceaccount:"
 
 _CACHE_SIZE = 2048
 _CACHED_LENGTH = 2048
@@ -143,14 +145,22 @@ class Rule:
     refuses: bool = False
     """In an outage, a deployer's write that would change a held field is refused."""
     description: str = ""
-    preset: bool = False
-    """It is known how the controller writes."""
+    known: bool = False
+    """It is known how the controller writes, as for a preset: no write is late, and no annotation needed."""
     annotated: bool = False
     """It is the policy's `selfService`, or comes from an object's annotation."""
     reads: "Callable[[str, str, str], Reading] | None" = None
     """Of `selfService`: makes an object's rules from its resource and its two annotations."""
     withdrawn: bool = False
-    """The write takes it out of the annotation, so its condition fails."""
+    """The write takes it out of the annotation, or its manual hold has ended. So its condition fails."""
+    longest: int = 0
+    longest_label: str = ""
+    """Of `manualHolds`: the longest hold, in seconds and as the policy spells it."""
+
+    @property
+    def manual(self) -> bool:
+        """Whether it is the policy's `manualHolds`, or comes from an object's manual hold."""
+        return self.longest > 0
 
     @cached_property
     def is_open(self) -> bool:

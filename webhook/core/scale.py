@@ -9,8 +9,8 @@ from dataclasses import replace
 from webhook.core.decision import Cause, Deploy
 from webhook.core.entries import OwnersDraft
 from webhook.core.fields import controller_wrote, fields_of
-from webhook.core.holds import HAND_BACK_MANAGER, PROBE_MANAGER, Evidence, Hold
-from webhook.core.managed_fields import Manager, claimed, owners_at
+from webhook.core.holds import HAND_BACK_MANAGER, PENDING, PROBE_MANAGER, Evidence, Hold
+from webhook.core.managed_fields import BY_MEMBER, Manager, claimed, owners_at, signer
 from webhook.core.paths import parse
 from webhook.core.review import Operation, Review, Side, once
 from webhook.core.rules import CONTROLLERS, Rule, Writer
@@ -33,12 +33,29 @@ def noted_count(review: Review) -> str:
 @once
 def next_count(review: Review) -> tuple[str, str]:
     """Return Git's count after this write, and the deployer that has applied it."""
-    rules = [rule for rule in review.rules.enforced if rule.keeps_count and rule.paths and not rule.withdrawn]
+    rules = [rule for rule in review.rules.enforced if rule.keeps_count and rule.paths]
+    rules = [rule for rule in rules if not rule.withdrawn or (rule.manual and review.manual)]
     if not rules:
         return "", ""
     deploys = review.writer.type is not RequestType.BOOKKEEPING and Side.AGAINST in map(review.side, rules)
     noted = noted_count(review)
+    if review.request.asked is not None and not noted:
+        return _stored_count(review)
     return (_deployed_count(review) if deploys else None) or (noted, review.holds.counter if noted else "")
+
+
+def _stored_count(review: Review) -> tuple[str, str]:
+    """A manual hold starts between two deploys. The count is Git's if only deployers own it."""
+    count, owners = lookup(review.stored, AT), owners_at(review.managed.before, STEPS)
+    if type(count) is not int or not owners or not all(map(review.is_deployers, owners)):
+        return "", ""
+    if applier := next((manager.name for manager in owners if manager.applies), ""):
+        return str(count), applier
+    writers = (writer for manager in owners for writer in review.policy.recognise("", (), manager.name))
+    for manifest in (review.manifest(review.stored, w) for w in writers if w.client_side != "replace"):
+        if manifest:
+            return str(count) if lookup(manifest, AT) == count else "", ""
+    return "1?" if count == 1 else str(count), ""
 
 
 def _deployed_count(review: Review) -> tuple[str, str] | None:
@@ -83,17 +100,27 @@ def is_count(field: Field) -> bool:
     return field.address == COUNT and field.rule.keeps_count
 
 
+def is_scaled(field: Field, hold: Hold) -> bool:
+    """Whether a hold is the one that `count_hold` implies, which is never stored."""
+    return is_count(field) and hold.is_implied and hold.stored != PENDING
+
+
 def count_hold(review: Review, field: Field) -> Hold | None:
     """Return the hold on a count that the rule's controller has written through `/scale`."""
     rule, noted = field.rule, noted_count(review)
     gits = int(noted.removesuffix("?")) if noted.removesuffix("?").isdecimal() and len(noted) < 12 else None
     owners = owners_at(review.managed.before, STEPS)
-    scalers = [manager for manager in owners if _is_scaler(review, rule, manager)]
+    scalers = [manager for manager in owners if is_scaler(review, rule, manager)]
     differs, unforced = bool(noted and owners) and field.live != gits, all(map(review.is_unforced, owners))
-    if unforced and _is_scaler(review, rule, earlier := Manager(review.holds.scaler, "Update", "scale")):
+    if unforced and is_scaler(review, rule, earlier := Manager(review.holds.scaler, "Update", "scale")):
         scalers = [earlier]
     if rule.scale:
         shown = controller_wrote(review, field, all_of_it=False) or (differs and unforced)
+    elif rule.manual:
+        # An unforced deployer owns an autoscaler's count as well. That is left to its rule, unless it is 0.
+        others = (each for each in review.policy.rules_for(review.request.resource) if each.scale)
+        by_hand = differs and unforced and (not field.live or not any(map(review.condition, others)))
+        shown = by_hand or (bool(scalers) and (differs or not noted))
     else:
         shown = differs and bool(scalers) and (unforced or len(scalers) == len(owners))
     if not shown:
@@ -110,17 +137,24 @@ def count_hold(review: Review, field: Field) -> Hold | None:
         tuple(map(review.digests.of, gits_last)),
         value=gits if sure and gits is not None else ABSENT,
         by=scalers[0].name if scalers else "",
+        account=signer(scalers[0].name) if scalers else "",
+        git=ABSENT if gits is None else gits,
         evidence=Evidence.WATCH if rule.scale and review.condition(rule) else Evidence.OWNERS,
     )
 
 
-def _is_scaler(review: Review, rule: Rule, manager: Manager) -> bool:
+def is_scaler(review: Review, rule: Rule, manager: Manager) -> bool:
     name = manager.name
     if (manager.subresource, manager.operation) != ("scale", "Update") or not name or claimed(name) != name:
         return False
+    members = [member for writer in rule.of for member in writer.members or (writer,)]
+    if rule.manual or name.startswith(BY_MEMBER):
+        return rule.manual and name.startswith(BY_MEMBER)
+    if account := signer(name):
+        return any(each.name != CONTROLLERS and each.is_user(account, ()) for each in members)
     if name == HAND_BACK_MANAGER or review.role(Manager(name, "Update")) is not Role.OTHER:
         return False
-    return any(_goes_by(member, name) for writer in rule.of for member in writer.members or (writer,))
+    return any(_goes_by(member, name) for member in members)
 
 
 def _goes_by(writer: Writer, name: str) -> bool:

@@ -55,7 +55,7 @@ def select(request: Request, policy: Policy) -> Selection | None:
             dormant.append(rule)
     # A new object may bring the holds of another: Deployments copy their annotations to ReplicaSets.
     copied = request.old is None and not all(rule.audit for rule in policy.rules)
-    if enforced or audited or dormant or copied or is_annotated(request):
+    if enforced or audited or dormant or copied or is_annotated(request) or request.asked is not None:
         return Selection(tuple(enforced), tuple(audited), tuple(dormant))
     return None
 

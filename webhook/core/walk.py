@@ -259,7 +259,7 @@ class Walk:
             seen = {*live_tokens.values(), *positions}
             held = self._addresses.get(part.address, ())
             # A held deletion is in neither list. Any other hold here belongs to another path's element.
-            gone = [t for t in held if t not in seen and key_of(t) is None]
+            gone = [t for t in held if t not in seen and key_of(t) is None and step.selects(t)]
             holds = [self._holds.get(part.address + token) for token in gone]
             found += [
                 (None, None, t, t) for t, hold in zip(gone, holds, strict=True) if hold and not hold.stored

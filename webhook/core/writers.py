@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from webhook.core.decision import Request
 from webhook.core.holds import HELD
-from webhook.core.managed_fields import ManagedFields, Manager
+from webhook.core.managed_fields import ManagedFields, Manager, signer
 from webhook.core.paths import select
 from webhook.core.rules import CONTROLLERS, Policy, Rule, Writer
 from webhook.core.values import Json, annotation, metadata_map, same_but_for, same_content
@@ -43,7 +43,7 @@ def role(manager: Manager, policy: Policy, rule: Rule | None = None) -> Role:
     """Say whose an entry in managedFields is. It is a controller's only to a rule of that controller."""
     if rule and manager.name in rule.of_managers:
         return Role.CONTROLLER
-    if is_edit(manager):
+    if is_edit(manager) or signer(manager.name):
         return Role.PERSON
     for writer in () if manager.subresource else policy.recognise("", (), manager.name):
         if writer.deployer:

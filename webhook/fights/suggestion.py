@@ -6,14 +6,15 @@ from functools import cache
 from itertools import count
 
 from webhook.core.globs import matches
+from webhook.core.holds import KEEP, KEEP_FOR
 from webhook.core.paths import Descend, Elements, Key, Keys, Path, key_of
-from webhook.core.rules import ANYONE, CONTROLLERS, DEPLOYERS, Basis, Policy, Rule
+from webhook.core.rules import ACCOUNT_PREFIX, ANYONE, CONTROLLERS, DEPLOYERS, Basis, Policy, Rule
 from webhook.core.values import ABSENT, Json
 from webhook.core.writers import Role, is_edit, role
 from webhook.fights.changes import UNKNOWN
 from webhook.fights.tally import Contest, Side, Subject
 from webhook.policy import parse_policy, preset_names
-from webhook.policy.accounts import PREFIX, look_alikes, preset_entry
+from webhook.policy.accounts import look_alikes, preset_entry
 from webhook.policy.schema import DEFAULT_PRESETS, HEAD
 
 _Terms = tuple[tuple[str, str], ...]
@@ -22,6 +23,7 @@ _WHO_COUNTS = (
     "the annotation counts a controller's writes only if it is a service account, one of the cluster's own, "
     "or among the policy's writers"
 )
+SCRIPT = f"if a script runs it, name the path in {KEEP} and its account in {KEEP_FOR}: NAMESPACE/ACCOUNT"
 
 
 @cache
@@ -32,6 +34,11 @@ def _all_presets() -> Policy:
 def deployer_of(side: Side) -> str | None:
     writers = () if is_edit(side.manager) else _all_presets().recognise("", (), side.manager.name)
     return writers[0].name if writers else None
+
+
+def may_be_a_script(contest: Contest) -> bool:
+    """A watch does not show whether a person or a service account has run kubectl."""
+    return any(is_edit(side.manager) for side in contest.sides) and any(map(deployer_of, contest.sides))
 
 
 class Suggestion:
@@ -97,9 +104,8 @@ class Suggestion:
         elif any(role(side.manager, _all_presets()) is Role.PERSON for side in contest.sides) and not (
             _fitting_preset(contest, controller, other, True)
         ):
-            self.notes[
-                f"{where}: someone keeps editing it with kubectl or a console; put the value in Git"
-            ] = None
+            fix = "put the value in Git" + f"; {SCRIPT}" * may_be_a_script(contest)
+            self.notes[f"{where}: someone keeps editing it with kubectl or a console; {fix}"] = None
         elif preset := _fitting_preset(contest, controller, other):
             users = self._presets.setdefault(preset.name.partition("/")[0], [])
             users += [user for user in self._users(preset, controller) if user not in users]
@@ -149,7 +155,7 @@ class Suggestion:
 
     def _users(self, rule: Rule, controller: Side) -> Iterator[str]:
         """A preset does nothing for a controller under an account where it is not expected."""
-        accounts = [f"{PREFIX}{namespace}:{name}" for namespace, name in self._accounts]
+        accounts = [f"{ACCOUNT_PREFIX}{namespace}:{name}" for namespace, name in self._accounts]
         for writer in (*rule.of, *rule.against):
             if controller.manager.name not in writer.field_managers or writer.deployer:
                 continue

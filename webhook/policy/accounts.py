@@ -1,11 +1,9 @@
 """The users of a preset's controller: those that it ships with, and those that a policy adds."""
 
 from webhook.core.globs import Globs
-from webhook.core.rules import Policy, Writer
+from webhook.core.rules import ACCOUNT_PREFIX, Policy, Writer
 from webhook.core.values import Json
 from webhook.policy.compiler import controllers_of, preset_names, shipped_writers
-
-PREFIX = "system:serviceaccount:"
 
 
 def added_users(writer: Writer) -> list[str]:
@@ -15,7 +13,9 @@ def added_users(writer: Writer) -> list[str]:
 
 def look_alikes(writer: Writer, accounts: list[str]) -> list[str]:
     """Return the accounts that have the name of one of a writer's, in another namespace."""
-    names = Globs(user.rpartition(":")[2] for user in writer.users.patterns if user.startswith(PREFIX))
+    names = Globs(
+        user.rpartition(":")[2] for user in writer.users.patterns if user.startswith(ACCOUNT_PREFIX)
+    )
     return [] if "*" in names.patterns else [user for user in accounts if user.rpartition(":")[2] in names]
 
 
@@ -27,7 +27,9 @@ def preset_of(policy: Policy, writer: str) -> str | None:
 def preset_entry(preset: str, users: list[str]) -> Json:
     """Return the item of `presets` that gives its controller these users."""
     given = {
-        "serviceAccount": [u.removeprefix(PREFIX).replace(":", "/") for u in users if u.startswith(PREFIX)],
-        "user": [user for user in users if not user.startswith(PREFIX)],
+        "serviceAccount": [
+            u.removeprefix(ACCOUNT_PREFIX).replace(":", "/") for u in users if u.startswith(ACCOUNT_PREFIX)
+        ],
+        "user": [user for user in users if not user.startswith(ACCOUNT_PREFIX)],
     }
     return {"name": preset} | {key: each if each[1:] else each[0] for key, each in given.items() if each}

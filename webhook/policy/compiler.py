@@ -9,14 +9,16 @@ from importlib.resources import files
 
 from webhook.core.globs import Globs
 from webhook.core.holds import KEEP
-from webhook.core.rules import CONTROLLERS, DEPLOYERS, OTHERS, SELF_SERVICE, Policy, Rule, Writer
+from webhook.core.rules import CONTROLLERS, DEPLOYERS, MANUAL, OTHERS, SELF_SERVICE, Policy, Rule, Writer
 from webhook.core.values import Location, lookup
+from webhook.durations import duration
 from webhook.policy.annotation import reader
 from webhook.policy.bases import blank_warnings, match_warnings, rule_warnings
 from webhook.policy.document import MAX_BYTES, Document, Problem, suggest
 from webhook.policy.roles import writer_warnings
 from webhook.policy.rules import RuleCompiler, compile_path, compile_scope
 from webhook.policy.schema import (
+    ManualHoldsForm,
     MatchForm,
     PolicyForm,
     PresetForm,
@@ -79,6 +81,10 @@ def compile_document(document: Document, warn: Warn | None) -> Policy:
         if SELF_SERVICE in names:
             document.complain((SELF_SERVICE,), "a rule has this name too", "rename the rule")
         rules.append(_offer(document, form.self_service, form.mode, writers))
+    if form.manual_holds:
+        if MANUAL in names or MANUAL in writers:
+            document.complain((MANUAL,), "a rule or a writer has this name too", "rename that")
+        rules.append(_manual_offer(document, form.manual_holds, form.mode, writers))
     document.check()
     policy = Policy(writers, tuple(rules), _autoscalers(writers))
     if warn:
@@ -105,6 +111,25 @@ def _offer(document: Document, form: SelfServiceForm, mode: str, writers: dict[s
     return replace(offer, reads=reader(offer, writers))
 
 
+def _manual_offer(document: Document, form: ManualHoldsForm, mode: str, writers: dict[str, Writer]) -> Rule:
+    """`manualHolds` is one too. Its paths are what members write while an object has a manual hold."""
+    for index, resource in enumerate(form.resources):
+        if "*" in resource:  # Each is watched, to end its holds on time.
+            document.complain(
+                (MANUAL, "resources", index), f"{resource!r} is a pattern", "name each resource"
+            )
+    given = {"name": MANUAL, "resources": form.resources, "match": form.match}
+    written = RuleForm.model_construct(None, keep=[], of=[CONTROLLERS], **given)
+    return replace(
+        RuleCompiler(document, (MANUAL,), writers, {}).compile(written, MANUAL, form.mode or mode),
+        of=(Writer(MANUAL, groups=Globs(form.groups)),),
+        of_label=", ".join(form.groups),
+        known=True,
+        longest=int(duration(form.longest).total_seconds()),
+        longest_label=form.longest,
+    )
+
+
 def _warnings(document: Document, form: PolicyForm, policy: Policy) -> Iterator[Problem]:
     for name, own in form.writers.items():
         for at, *why in writer_warnings(own, policy.writers[name]):
@@ -115,13 +140,15 @@ def _warnings(document: Document, form: PolicyForm, policy: Policy) -> Iterator[
         for index in range(len(listed)):
             for at, *why in blank_warnings(lookup(document.data, (key, index))):
                 yield Problem(document.line_of((key, index, *at)), document.rule_at((key, index)), *why)
-    for at, *why in blank_warnings(lookup(document.data, (SELF_SERVICE,))):
-        yield Problem(document.line_of((SELF_SERVICE, *at)), "", *why)
+    for key in (SELF_SERVICE, MANUAL):
+        for at, *why in blank_warnings(lookup(document.data, (key,))):
+            yield Problem(document.line_of((key, *at)), "", *why)
     matches: dict[Location, MatchForm | None] = {
         ("presets", i): each.match for i, each in enumerate(form.presets)
     }
     matches |= {("rules", i): each.match for i, each in enumerate(form.rules)}
     matches[SELF_SERVICE,] = form.self_service.match if form.self_service else None
+    matches[MANUAL,] = form.manual_holds.match if form.manual_holds else None
     for place, match in matches.items():
         for at, *why in match_warnings(match) if match else ():
             yield Problem(document.line_of((*place, *at)), document.rule_at(place), *why)

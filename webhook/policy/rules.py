@@ -100,7 +100,7 @@ class RuleCompiler:
             excepted=tuple(self._excepted(form.except_)),
             refuses=form.outage == "refuse" and basis is Basis.HOLD,
             description=form.description,
-            preset=self._at[0] == "presets",
+            known=self._at[0] == "presets",
         )
 
     def _complain(self, at: Location, cause: str, suggestion: str) -> None:

@@ -16,6 +16,7 @@ from pydantic import (
 from pydantic.alias_generators import to_camel
 
 from webhook.core.values import Json, Location, lookup
+from webhook.durations import with_unit
 from webhook.policy.document import Document, suggest
 from webhook.policy.resources import resource_named
 from webhook.policy.typed import users
@@ -232,6 +233,31 @@ class SelfServiceForm(_Form):
     mode: Mode | None = None
 
 
+def _duration(text: str) -> str:
+    try:
+        with_unit(text)
+    except ValueError:
+        raise ValueError("a time with its unit, such as 30m, 8h or 2d") from None
+    return text
+
+
+def _groups(texts: list[str]) -> list[str]:
+    """`oncall, sre` is two groups, and LDAP's `CN=oncall,OU=ops` is one."""
+    return [name for text in texts for name in ([text] if "=" in text else _comma_separated(text))]
+
+
+class ManualHoldsForm(_Form):
+    groups: Annotated[Texts, AfterValidator(_groups)] = Field(
+        min_length=1, description="Whose members may run `fieldkeeper hold`."
+    )
+    resources: _Resources = Field(min_length=1, description="On which they may.")
+    longest: Annotated[Text, AfterValidator(_duration)] = Field(
+        default="8h", description="The longest time that one may ask for."
+    )
+    match: MatchForm | None = None
+    mode: Mode | None = None
+
+
 def _named(value: Json) -> Json:
     return {"name": value} if isinstance(value, str) else value
 
@@ -249,6 +275,7 @@ class PolicyForm(_Form):
     writers: dict[str, WriterForm] = {}
     rules: list[RuleForm] = []
     self_service: SelfServiceForm | None = None
+    manual_holds: ManualHoldsForm | None = None
 
 
 _FORMS: dict[str, type[_Form]] = {
@@ -256,6 +283,7 @@ _FORMS: dict[str, type[_Form]] = {
     "writers": WriterForm,
     "rules": RuleForm,
     "selfService": SelfServiceForm,
+    "manualHolds": ManualHoldsForm,
     "match": MatchForm,
     "while": ConditionForm,
     "references": ReferencesForm,
@@ -266,6 +294,7 @@ _EXAMPLES = {
     "kind": "Policy",
     "name": "my-rule",
     "resources": "[services]",
+    "groups": "[oncall]",
     "keep": '["spec.selector"]',
 }
 _TYPES = {"string_type": "text", "list_type": "a list", "bool_type": "true or false"}

@@ -8,12 +8,14 @@ from pathlib import Path
 from webhook import __version__, logs, metrics
 from webhook.admission.review import Answer
 from webhook.background import Expected
+from webhook.cluster.async_client import AsyncClient
 from webhook.cluster.authority import Authority
 from webhook.cluster.client import Client
 from webhook.cluster.digest_key import DigestKey, key_from
-from webhook.cluster.dry_runs import DryRuns
 from webhook.cluster.events import Events
+from webhook.cluster.expiry import Expiry
 from webhook.cluster.handbacks import HandBacks
+from webhook.cluster.hold_gauge import HoldCounter
 from webhook.cluster.policy_log import log_warning
 from webhook.cluster.policy_source import PolicySource, fingerprint
 from webhook.cluster.registration import Registration
@@ -27,6 +29,7 @@ from webhook.server.options import Options
 from webhook.server.reports import announce_answer
 from webhook.server.reviewer import Reviewer
 from webhook.server.rotation import Rotation, Source
+from webhook.server.scaled import ScaledObjects
 from webhook.server.trials import Trials
 from webhook.server.verifier import Verifier
 from webhook.tls.certificates import throwaway
@@ -40,8 +43,10 @@ _MAX_UNKNOWN_USERS = 20
 class Replica:
     def __init__(self, options: Options) -> None:
         client = connect(options)
-        self.trials = Trials(DryRuns(client)) if client and options.verify_merges is not False else None
+        self.async_client = asking = client and AsyncClient(client)
+        self.trials = Trials(asking) if asking and options.verify_merges is not False else None
         self.reviewer = Reviewer(NO_POLICY, Verifier(self.trials, Schemas(client) if client else None))
+        self.reviewer.scaled = ScaledObjects(asking) if asking else None
         self.serving = Serving(Path(options.client_ca).read_bytes() if options.client_ca else None)
         self.reviewer.status = self._status
         self._stopping = False
@@ -60,6 +65,11 @@ class Replica:
         self._hand_backs = client and HandBacks(client, self._cache, events, lambda: self.reviewer.policy)
         if self._hand_backs:
             self._cache.lost = self._hand_backs.look
+        self._expiry = client and Expiry(client)
+        counts = options.metrics_port is not None
+        self._counter = (
+            HoldCounter(client, self._cache, lambda: self.reviewer.policy) if client and counts else None
+        )
         source = self._certificates(options, client)
         if options.tls_key:
             self._use_key(key_from(Path(options.tls_key).read_bytes()))
@@ -99,6 +109,8 @@ class Replica:
             if not writer.deployer and writer.field_managers:
                 metrics.UNKNOWN_USERS.labels(writer.name)  # An alert sees no rise in a new series.
         self._cache.follow(policy)
+        if self._expiry:
+            self._expiry.follow(policy)
         if self._registration:
             self._registration.follow(policy)
 
@@ -133,7 +145,8 @@ class Replica:
         }
 
     def start(self) -> None:
-        loops = [part.loop for part in (self._rotation, self._hand_backs, self._round_trip) if part]
+        looping = (self._rotation, self._hand_backs, self._round_trip, self._expiry, self._counter)
+        loops = [part.loop for part in looping if part]
         for part in (self._policy_source, self._digest_key, self._registration, *loops):
             if part:
                 part.start()

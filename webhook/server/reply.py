@@ -8,6 +8,7 @@ from webhook.admission import wording
 from webhook.admission.review import Answer
 from webhook.core.values import Json
 from webhook.server.merges import Merge
+from webhook.server.scaled import Wanted
 
 
 class Reply(NamedTuple):
@@ -16,6 +17,8 @@ class Reply(NamedTuple):
     """What to report once it is sent."""
     merge: Merge | None = None
     """What to verify before it is sent."""
+    wanted: Wanted | None = None
+    """The object to read, and to answer again with."""
 
     def warning(self, text: str) -> "Reply":
         """The same with one more warning, which only the writer hears."""

@@ -9,10 +9,13 @@ from webhook.admission import wording
 from webhook.admission.patch import BadPatch
 from webhook.admission.review import Answer, NotUnderstood
 from webhook.cluster.events import Events
-from webhook.core.decision import LET_GO, Cause, Outcome
+from webhook.core.decision import LET_GO, Cause, Outcome, Reason
+from webhook.core.holds import KEEP_FOR
 
 _ALARMING = (Cause.DAMAGED_HOLDS, Cause.NO_ROOM, Cause.UNVERIFIED_MANAGER, Cause.BAD_ANNOTATION)
 _UNUSUAL = (Cause.OVERRIDDEN, Cause.INVALID, Cause.UNTRIED)
+_ROUTINE = (Outcome.KEPT, Outcome.HELD, Outcome.ENDED)
+_FIRST = (*LET_GO, Cause.OVERRIDDEN, Cause.MANUAL)
 _MAX_LOGGED_REASONS = 50
 _MAX_EVENTS = 3
 _EVENT_REASONS = {
@@ -20,6 +23,7 @@ _EVENT_REASONS = {
     Outcome.WARNED: "FieldChanged",
     Outcome.DENIED: "ChangeDenied",
     Outcome.REPAIRED: "FieldRepaired",
+    Outcome.HELD: "HoldMade",
     Outcome.ENDED: "HoldEnded",
 }
 
@@ -85,7 +89,7 @@ def count_answer(answered: Answer, seconds: float) -> None:
             ).inc()
         elif reason.outcome is Outcome.PASSED:
             metrics.PASSED.labels(reason.rule, reason.cause.value).inc()
-        elif answered.dry_run:
+        elif answered.dry_run or reason.cause in (Cause.SCALED, Cause.MANUAL):
             continue
         elif reason.outcome is Outcome.HELD:
             metrics.HOLDS_MADE.labels(reason.rule).inc()
@@ -100,19 +104,25 @@ def announce_answer(events: Events, answered: Answer, seconds: float) -> None:
     told = [
         reason for reason in decision.reasons if reason.outcome in _EVENT_REASONS or reason.cause in LET_GO
     ]
-    told.sort(key=lambda reason: reason.cause not in LET_GO)
+    told.sort(key=lambda reason: reason.cause not in _FIRST)
     for reason in told:
         if reason.cause is Cause.BAD_ANNOTATION:
             events.emit(request.old or request.new, "BadAnnotation", wording.describe(reason, ""), True)
     told = [reason for reason in told if request.old and reason.cause is not Cause.BAD_ANNOTATION]
     for reason in told[:_MAX_EVENTS]:
-        routine = reason.outcome in (Outcome.KEPT, Outcome.ENDED) and reason.cause not in _UNUSUAL
-        message = wording.describe(reason, decision.writer)
-        unknown_user = (reason.of, reason.user) if reason.user else None
+        routine = reason.outcome in _ROUTINE and reason.cause not in _UNUSUAL
+        name = _EVENT_REASONS.get(reason.outcome, "FieldNotKept")
         events.emit(
             request.old,
-            _EVENT_REASONS.get(reason.outcome, "FieldNotKept"),
-            message,
+            f"Manual{name}" if reason.cause is Cause.MANUAL and routine else name,
+            wording.describe(reason, decision.writer),
             not routine,
-            unknown_user,
+            _unknown_user(reason),
+            request.resource if request.subresource else "",
         )
+
+
+def _unknown_user(reason: Reason) -> tuple[str, str] | None:
+    if reason.cause is Cause.UNNAMED_ACCOUNT:
+        return KEEP_FOR, reason.detail
+    return (reason.of, reason.user) if reason.user else None

@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import Awaitable, Callable
+from dataclasses import replace
 from functools import partial
 from typing import Protocol, TypeVar
 
@@ -19,6 +20,7 @@ from webhook.server.policy_check import check_policy
 from webhook.server.probe import is_probe, probe_response
 from webhook.server.reply import Reply, allowed, reply_of
 from webhook.server.reports import count_answer, log_answer
+from webhook.server.scaled import ScaledObjects, scaled_by
 from webhook.server.trials import is_trial
 from webhook.server.verifier import Verifier, deadline_of
 
@@ -37,18 +39,21 @@ class Reviewer:
     def __init__(self, policy: Policy, verifier: Verifier | None = None) -> None:
         self.policy, self.verifier = policy, verifier or Verifier()
         self.cache = ClusterCache()
+        self.scaled: ScaledObjects | None = None
         self.status: Callable[[], Json] = dict
         self.observers: list[Observer] = [log_answer, count_answer]
         self._reading_a_policy = asyncio.Lock()
 
     async def review(self, run: Run, started: float, query: bytes = b"", fail_closed: bool = False) -> Reply:
         """Answer a review, or raise NotAReview. `fail_closed` is for the entry that fails closed."""
-        policy = self.policy
+        policy, scaled = self.policy, None
 
         def attempt(let_go: LetGo | None, schema: Schema | None) -> Awaitable[Reply]:
-            return run(partial(self._reply, policy, let_go, schema))
+            return run(partial(self._reply, policy, let_go, schema, scaled))
 
         reply = await attempt(None, None)
+        if reply.wanted and self.scaled and (scaled := await self.scaled.read(reply.wanted)):
+            reply = await attempt(None, None)
         if reply.merge:
             reply = await self.verifier.verify(reply, reply.merge, attempt, deadline_of(started, query))
         if fail_closed and reply.answered and not _was_missed(reply.answered):
@@ -79,7 +84,9 @@ class Reviewer:
                     "error", "could not report a review", error=type(error).__name__, trace=logs.trace(error)
                 )
 
-    def _reply(self, policy: Policy, let_go: LetGo | None, schema: Schema | None, body: bytes) -> Reply:
+    def _reply(
+        self, policy: Policy, let_go: LetGo | None, schema: Schema | None, scaled: Json, body: bytes
+    ) -> Reply:
         asked = parse_review(body)
         # The match condition keeps trials away, but a registration may be older, or written by hand.
         if is_trial(asked):
@@ -91,13 +98,14 @@ class Reviewer:
         def deciding(request: Request, policy: Policy, cache: ClusterCache) -> Decision:
             """The merge is described here, since checking the patch uses the request up."""
             nonlocal merge
-            decision = decide(request, policy, cache, let_go)
+            decision = decide(replace(request, scaled=scaled) if scaled else request, policy, cache, let_go)
             if let_go or decision.kept is not None:
                 merge = merge_of(asked, request, decision, schema)
             return decision
 
         answered = answer(asked, policy, self.cache, deciding)
-        return reply_of(answered, merge)
+        wanted = answered.decision and answered.decision.wants_object and scaled_by(asked)
+        return reply_of(answered, merge)._replace(wanted=wanted or None)
 
 
 def _was_missed(answered: Answer) -> bool:

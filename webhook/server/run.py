@@ -33,8 +33,8 @@ class _Server(uvicorn.Server):
         self._replica.stop()
         logs.log("info", "stopping", delay=self.config.timeout_lame_duck)
         await super().shutdown(sockets)
-        if self._replica.trials:
-            await self._replica.trials.close()
+        if self._replica.async_client:
+            await self._replica.async_client.close()
         logs.flush()  # uvicorn goes on to raise the signal again, which skips `atexit`.
 
 

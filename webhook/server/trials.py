@@ -10,9 +10,9 @@ import orjson
 from cachetools import LRUCache
 
 from webhook.background import Complaints
+from webhook.cluster.async_client import AsyncClient
 from webhook.cluster.client import ApiError
 from webhook.cluster.discovery import Resource
-from webhook.cluster.dry_runs import DryRuns
 from webhook.core.decision import Request
 from webhook.core.holds import TRIAL_MANAGER
 from webhook.core.values import Json, lookup
@@ -20,7 +20,7 @@ from webhook.core.values import Json, lookup
 NEVER_TRIED = re.compile(r"secrets|.*\.(rbac\.authorization|admissionregistration)\.k8s\.io")
 """A Secret's values are sent nowhere, RBAC judges the account and not the object, and no admission policy
 can confine a right over admission policies. The chart grants none of these."""
-_SEGMENT = re.compile(r"[a-z0-9][a-z0-9.-]*")
+SEGMENT = re.compile(r"[a-z0-9][a-z0-9.-]*")
 _FORBIDDEN_SECONDS = 5
 """So long no trial follows one that RBAC refused, which keeps them from filling the audit log."""
 _MAX_FORBIDDEN = 256
@@ -71,7 +71,7 @@ def trial_of(asked: Json, request: Request, result: Json) -> Trial | None:
     It names that version and the uid, so a made-up review learns nothing of an object that it has not seen.
     """
     group, version, plural = (asked["resource"].get(key) or "" for key in ("group", "version", "resource"))
-    named = all(type(part) is str and _SEGMENT.fullmatch(part) for part in (group or "core", version, plural))
+    named = all(type(part) is str and SEGMENT.fullmatch(part) for part in (group or "core", version, plural))
     stored = request.old.get("metadata") or {}
     seen = {key: stored.get(key) for key in ("uid", "resourceVersion")}
     if (
@@ -92,8 +92,8 @@ def trial_of(asked: Json, request: Request, result: Json) -> Trial | None:
 
 
 class Trials:
-    def __init__(self, dry_runs: DryRuns) -> None:
-        self._dry_runs, self.close = dry_runs, dry_runs.close
+    def __init__(self, client: AsyncClient) -> None:
+        self._client = client
         self._complaints = Complaints("verify", "cannot try a merge")
         self._forbidden: LRUCache[tuple[str, str], float] = LRUCache(_MAX_FORBIDDEN)
 
@@ -118,7 +118,7 @@ class Trials:
         seconds = max(deadline - perf_counter(), 0.001)
         try:
             async with asyncio.timeout(seconds):
-                await self._dry_runs.update(trial.path, trial.body, TRIAL_MANAGER, seconds)
+                await self._client.try_update(trial.path, trial.body, TRIAL_MANAGER, seconds)
         except ApiError as error:
             return _finding(error)
         except TimeoutError:

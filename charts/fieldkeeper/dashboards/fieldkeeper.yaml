@@ -72,7 +72,7 @@ panels:
         expr: sum by (rule, cause) (rate(fieldkeeper_fields_passed_total[$__rate_interval]))
         legendFormat: "{{rule}}: {{cause}}"
   - id: 7
-    title: Holds
+    title: Holds made and ended
     type: timeseries
     gridPos: {x: 0, "y": 20, w: 12, h: 8}
     datasource: {type: prometheus, uid: $datasource}
@@ -94,3 +94,16 @@ panels:
       - refId: A
         expr: sum by (kind) (rate(fieldkeeper_errors_total[$__rate_interval]))
         legendFormat: "{{kind}}"
+  - id: 9
+    title: Holds by namespace and rule
+    type: timeseries
+    gridPos: {x: 0, "y": 28, w: 24, h: 8}
+    datasource: {type: prometheus, uid: $datasource}
+    fieldConfig: {defaults: {unit: none}}
+    targets:
+      - refId: A
+        # Each replica counts the whole cluster. A scrape that does not honour labels renames `namespace`.
+        expr: >-
+          topk(20, max by (namespace, rule)
+          (label_replace(fieldkeeper_holds, "namespace", "$1", "exported_namespace", "(.+)")))
+        legendFormat: "{{namespace}}: {{rule}}"

@@ -130,3 +130,39 @@ apiGroups: [{{ rest $parts | join "." | quote }}]
 {{- if eq .name "named.fieldkeeper.io" }}{{ pick . "namespaceSelector" "objectSelector" | toJson }}{{ end }}
 {{- end }}
 {{- end }}
+
+{{/* As JSON: the resources on which fields are kept, as far as the account may have rights over them. */}}
+{{- define "fieldkeeper.namedResources" -}}
+{{- $named := .Values.rbac.verifyResources | default list }}
+{{- $policy := .Values.policy | default dict }}
+{{- $ofPreset := .Files.Get "preset-resources.yaml" | fromYaml }}
+{{- range $preset := hasKey $policy "presets" | ternary $policy.presets (list "ack" "flagger" "kapp") }}
+{{- if kindIs "map" $preset }}{{ $preset = $preset.name }}{{ end }}
+{{- $named = concat $named (get $ofPreset (toString $preset) | default list) }}
+{{- end }}
+{{- range $rule := concat ($policy.rules | default list) (list ($policy.selfService | default dict) ($policy.manualHolds | default dict)) }}
+{{- $named = concat $named (include "fieldkeeper.resources" (list $ $rule.resources) | fromJsonArray) }}
+{{- end }}
+{{- /* No pattern, and nothing that the account must not touch. */}}
+{{- $resources := list }}
+{{- range $named | uniq | sortAlpha }}
+{{- if and (regexMatch `^[a-z][a-z0-9-]*(\.[a-z0-9-]+)*$` .) (not (regexMatch `^secrets$|\.(rbac\.authorization|admissionregistration)\.k8s\.io$` .)) }}
+{{- $resources = append $resources . }}
+{{- end }}
+{{- end }}
+{{- range .Values.rbac.ackGroups | default list | uniq }}
+{{- $resources = append $resources (printf "*.%s.services.k8s.aws" .) }}
+{{- end }}
+{{- toJson $resources }}
+{{- end }}
+
+{{/* As JSON: what the conditions of all presets, and of the policy's rules, look at. */}}
+{{- define "fieldkeeper.conditionResources" -}}
+{{- $found := list "canaries.flagger.app" "horizontalpodautoscalers.autoscaling" "scaledobjects.keda.sh" "imageupdaters.argocd-image-updater.argoproj.io" "rollouts.argoproj.io" "sleepinfos.kube-green.com" }}
+{{- range $rule := (.Values.policy).rules }}
+{{- range $condition := include "fieldkeeper.list" (get $rule "while") | fromJsonArray }}
+{{- $found = concat $found (include "fieldkeeper.resources" (list $ $condition.exists) | fromJsonArray) }}
+{{- end }}
+{{- end }}
+{{- $found | compact | uniq | toJson }}
+{{- end }}

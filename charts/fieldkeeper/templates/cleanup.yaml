@@ -24,7 +24,9 @@
 {{- $removes = or $removes (and (eq $mode "enforce") (not $stays)) }}
 {{- end }}
 {{- end }}
-{{- $removes = or $removes (and $was.selfService (not (deepEqual $was.selfService $now.selfService))) }}
+{{- range list "selfService" "manualHolds" }}
+{{- $removes = or $removes (and (get $was .) (not (deepEqual (get $was .) (get $now .)))) }}
+{{- end }}
 {{- if and $stored $removes }}
 {{- $_ := set $pods (printf "%s-rules" $name) "post-rollback,post-upgrade" }}
 {{- end }}

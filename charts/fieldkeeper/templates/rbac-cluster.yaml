@@ -16,7 +16,7 @@ rules:
     verbs: [create]
   {{- end }}
   # What the presets' conditions look at, so that a preset can be turned on with no upgrade.
-  {{- $watched := list "canaries.flagger.app" "horizontalpodautoscalers.autoscaling" "scaledobjects.keda.sh" "imageupdaters.argocd-image-updater.argoproj.io" "rollouts.argoproj.io" "sleepinfos.kube-green.com" }}
+  {{- $watched := include "fieldkeeper.conditionResources" . | fromJsonArray }}
   {{- /* The workloads whose counts they guard in an outage. */}}
   {{- $workloads := list "deployments.apps" "statefulsets.apps" "rollouts.argoproj.io" }}
   {{- $watched = concat $watched $workloads (list "machinedeployments.cluster.x-k8s.io" "machinesets.cluster.x-k8s.io" "machinepools.cluster.x-k8s.io") }}
@@ -30,9 +30,6 @@ rules:
   {{- end }}
   {{- end }}
   {{- range $rule := (.Values.policy).rules }}
-  {{- range $condition := include "fieldkeeper.list" (get $rule "while") | fromJsonArray }}
-  {{- $watched = concat $watched (include "fieldkeeper.resources" (list $ $condition.exists) | fromJsonArray) }}
-  {{- end }}
   {{- $named := list }}
   {{- range include "fieldkeeper.resources" (list $ $rule.resources) | fromJsonArray }}
   {{- if not (contains "*" .) }}{{ $named = append $named . }}{{ end }}
@@ -52,6 +49,18 @@ rules:
   {{- range $watched | compact | uniq }}
   - {{ include "fieldkeeper.resourceRule" . }}
     verbs: [list, watch]
+  {{- end }}
+  {{- $own := include "fieldkeeper.resources" (list . ((.Values.policy).selfService).resources) | fromJsonArray }}
+  {{- $manual := include "fieldkeeper.resources" (list . ((.Values.policy).manualHolds).resources) | fromJsonArray }}
+  # To count holds, to read an object that is scaled, and to see a manual hold end.
+  {{- range include "fieldkeeper.namedResources" . | fromJsonArray }}
+  {{- $verbs := $.Values.metrics.enabled | ternary (list "list") list }}
+  {{- if has . $own }}{{ $verbs = prepend $verbs "get" }}{{ end }}
+  {{- if has . $manual }}{{ $verbs = list "get" "list" "watch" }}{{ end }}
+  {{- if $verbs }}
+  - {{ include "fieldkeeper.resourceRule" . }}
+    verbs: [{{ join ", " $verbs }}]
+  {{- end }}
   {{- end }}
   # To tell a resource that is gone, and so has no objects, from one that is not served just now.
   - apiGroups: [apiextensions.k8s.io]

@@ -11,6 +11,8 @@ spec:
     matchLabels: {{- include "fieldkeeper.selectorLabels" . | nindent 6 }}
   endpoints:
     - port: metrics
+      # fieldkeeper_holds has a label `namespace` of its own.
+      honorLabels: true
       interval: {{ $monitor.interval }}
       {{- with $monitor.relabelings }}
       relabelings: {{- toYaml . | nindent 8 }}

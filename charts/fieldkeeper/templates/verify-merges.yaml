@@ -1,26 +1,8 @@
 {{- if include "fieldkeeper.tries" . }}
 {{- $name := include "fieldkeeper.fullname" . }}
 {{- $account := include "fieldkeeper.serviceAccount" . }}
-{{- $named := .Values.rbac.verifyResources | default list }}
-{{- $policy := .Values.policy | default dict }}
-{{- $ofPreset := .Files.Get "preset-resources.yaml" | fromYaml }}
-{{- range $preset := hasKey $policy "presets" | ternary $policy.presets (list "ack" "flagger" "kapp") }}
-{{- if kindIs "map" $preset }}{{ $preset = $preset.name }}{{ end }}
-{{- $named = concat $named (get $ofPreset (toString $preset) | default list) }}
-{{- end }}
-{{- range $rule := append ($policy.rules | default list) ($policy.selfService | default dict) }}
-{{- $named = concat $named (include "fieldkeeper.resources" (list $ $rule.resources) | fromJsonArray) }}
-{{- end }}
-{{- /* No pattern, and nothing that the server does not try. */}}
-{{- $resources := list }}
-{{- range $named | uniq | sortAlpha }}
-{{- if and (regexMatch `^[a-z][a-z0-9-]*(\.[a-z0-9-]+)*$` .) (not (regexMatch `^secrets$|\.(rbac\.authorization|admissionregistration)\.k8s\.io$` .)) }}
-{{- $resources = append $resources . }}
-{{- end }}
-{{- end }}
-{{- range .Values.rbac.ackGroups | default list | uniq }}
-{{- $resources = append $resources (printf "*.%s.services.k8s.aws" .) }}
-{{- end }}
+{{- $resources := include "fieldkeeper.namedResources" . | fromJsonArray }}
+{{- $manual := include "fieldkeeper.resources" (list . ((.Values.policy).manualHolds).resources) | fromJsonArray }}
 {{- /* The policy would let these through anyway, and costs each update of what it matches some CPU. */}}
 {{- $confined := $resources }}
 {{- range include "fieldkeeper.handedBack" . | fromJsonArray }}{{ $confined = without $confined . }}{{ end }}
@@ -61,12 +43,29 @@ items:
           expression: >-
             !request.dryRun && has(request.userInfo.username) &&
             request.userInfo.username == 'system:serviceaccount:{{ .Release.Namespace }}:{{ $account }}'
+      {{- if $manual }}
+      # At the end of a manual hold the account sends the object back as it is, and the webhook marks the end.
+      variables:
+        - name: sameButForHolds
+          expression: >-
+            [[dyn(object), dyn(oldObject)], [dyn(oldObject), dyn(object)]].all(p,
+            p[0].all(k, k == 'metadata' || k in p[1] && p[0][k] == p[1][k]) &&
+            p[0].metadata.all(k, k in ['annotations', 'generation', 'managedFields'] ||
+            k in p[1].metadata && p[0].metadata[k] == p[1].metadata[k]) &&
+            (!has(p[0].metadata.annotations) || p[0].metadata.annotations.all(k, k == 'fieldkeeper.io/held' ||
+            has(p[1].metadata.annotations) && k in p[1].metadata.annotations &&
+            p[0].metadata.annotations[k] == p[1].metadata.annotations[k])))
+      {{- end }}
       validations:
         # Admission cannot tell a PUT from a PATCH. Where the account may patch, for the hand-back, an update
         # gives it nothing more.
         - expression: >-
             (request.resource.group == '' && request.resource.resource == 'configmaps' &&
             request.namespace == '{{ .Release.Namespace }}' && request.name == '{{ $name }}-last-good') ||
+            {{- with $manual }}
+            (request.resource.resource + (request.resource.group == '' ? '' : '.' + request.resource.group) in {{ toJson . }} &&
+            variables.sameButForHolds) ||
+            {{- end }}
             authorizer.requestResource.check('patch').allowed()
           message: fieldkeeper may update this resource only as a dry run
           reason: Forbidden

@@ -4,9 +4,10 @@ description: What ACK resolves, adds and reorders, stored in ACK's form for as l
 presets: []
 rules:
   # A list is held whole, for its order, and element by element, for when Git changes a part of it.
+  # A tag goes by its key, since ACK adds whole ones of its own.
   - name: spec
     resources: ["*.services.k8s.aws"]
-    keep: ["spec.**", "spec.**[*]"]
+    keep: ["spec.**", "spec.**[*]", "spec.tags[key,tagKey]", "spec.tagging.tagSet[key]"]
     except: {rules.elbv2.services.k8s.aws: spec.conditions}
     of: ack
     against: gitops
