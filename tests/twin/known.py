@@ -402,3 +402,23 @@ KNOWN |= {
     )
     for deployer in ("flux", "kapp", "pulumi")
 }
+KNOWN |= {
+    "KEDA scales a person's count to 0": History(
+        "autoscaling-keda",
+        "pulumi",
+        "scale",
+        [("person", {"replicas": 3}), ("control", {"replicas": 0}), SYNC],
+    ),
+    "a third party writes after a count was handed back": History(
+        "kube-green-replicas",
+        "pulumi",
+        "apply",
+        [
+            ("control", {"replicas": 0}),
+            SYNC,
+            GONE,
+            ("guest_patches", {"guest": "h"}),
+            ("commit", {"replicas": 5}),
+        ],
+    ),
+}

@@ -41,6 +41,8 @@ class Ledger:
         """Fields whose firm claim has just lost its reason, so the webhook knows what to hand back."""
         self.unsent: set[str] = set()
         """Fields that left Git with no write, as Flux sends none when its dry run shows no difference."""
+        self.left: Values = {}
+        """What the controller has stopped applying can pass for Git's; see docs/limits.md."""
         self.co_owned = False
         """A restore has made the backup tool an owner of everything, so no apply prunes."""
         self.blind = False
@@ -78,6 +80,7 @@ class Ledger:
         """`sent` are the fields that the deploy carried, and `dropped` those that an apply left out."""
         respelled = {name for name in changed - dropped if git[name] == self.git[name]}
         self.git, self.owed = git, set()
+        self.left = {name: value for name, value in self.left.items() if self.fields[name].released}
         # A value that would get the deploy refused is let go, with those that are kept together with it.
         self.doubt(refused := self.refused())
         self._doubt_neighbours(refused)
@@ -183,7 +186,8 @@ class Ledger:
                 self.owed.discard(name)
             if not firm:
                 self._from_git.discard(name)
-            self.returned.discard(name) if self.reason else self.returned.add(name)
+            is_own = self.reason and (name, after[name]) not in self.left.items()
+            self.returned.discard(name) if is_own else self.returned.add(name)
 
     def other_wrote(self, values: Values) -> None:
         for name, value in values.items():

@@ -182,6 +182,11 @@ class Twins:
         # Where no rule names the scaler, an unforced deployer takes the count back by a forced write.
         if self.story.annotated and self.history.request == "scale" and self.history.deployer in GUARDED:
             firm.discard("replicas")
+        # The first note of Git's count is worth a write once an autoscaler has changed it.
+        if self.history.request == "scale" and '"replicas"' not in annotations(self.hooked.live).get(
+            HELD, ""
+        ):
+            firm.discard("replicas")
         # kapp stores a record of each new difference that it sees.
         self._calm &= (
             changed <= firm and not self.hooked.deployer.bookkeeping and not self.story.keeps_metadata
@@ -198,6 +203,7 @@ class Twins:
         """The controller wants nothing any more. If it applies, it stops declaring its fields."""
         if self.history.request == "apply":
             self._level()
+            self.ledger.left |= self.wishes
             self.control(dict.fromkeys(self.wishes))
             self._calm = False
         else:

@@ -38,10 +38,13 @@ def implied_rules(review: Review, addresses: Iterable[str]) -> Iterator[Rule]:
 def give_back(review: Review, draft: OwnersDraft, addresses: set[str], rules: Iterable[Rule] = ()) -> None:
     """End these holds by the third rule of ownership. A hold with no value of Git's is a deployer's own."""
     addresses = {at for at in addresses if review.holds.holds[at].gits_last or review.holds.holds[at].by}
-    for rule in (*rules, *implied_rules(review, addresses)) if addresses else ():
-        for field in fields_of(review, rule, review.sent):
-            if field.hold and field.address in addresses:
-                to_controller(review, draft, field, field.hold)
+    tried = (*rules, *implied_rules(review, addresses)) if addresses else ()
+    fields = [f for rule in tried for f in fields_of(review, rule, review.sent) if f.address in addresses]
+    # A hand-back through `/scale` leaves its hold behind, with Git's value in place.
+    gits = {f.address for f in fields if review.digests.of(f.live) in review.holds.holds[f.address].gits_last}
+    for field in fields:
+        if field.hold and field.address not in gits:
+            to_controller(review, draft, field, field.hold)
 
 
 def give_count_back(review: Review, draft: OwnersDraft) -> None:

@@ -201,7 +201,9 @@ def own_scaled_count(review: Review, draft: OwnersDraft) -> None:
         deleted = any(
             review.cache.ended_lately(each.present, *review.request.subject) for each in rule.watched
         )
-        due = before if watched else watched is None or (deleted and review.sent["spec"].get("replicas"))
+        # Nor may an owner come where a person's edit has taken the count from an unforced deployer.
+        had = any(review.role(manager) is not Role.PERSON for manager in before)
+        due = had if watched else watched is None or (deleted and review.sent["spec"].get("replicas"))
         if due and not draft.owners and rule.manager:
             return draft.add(review.updater(rule.manager, "scale"), [STEPS])
 
