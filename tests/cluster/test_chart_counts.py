@@ -4,12 +4,11 @@ import time
 
 import pytest
 
-from tests.cluster.test_chart_unforced import HPA, install
+from tests.cluster.test_chart_unforced import HPA, installed_with
 from tests.cluster.test_stranding import count, create, workload
 from tests.testbed.api import reference
 from tests.testbed.arena import Arena
 from tests.testbed.controllers import Controller
-from tests.testbed.installation import Installation
 from tests.testbed.processes import wait_for
 from tests.testbed.stage import WATCH_DELAY
 
@@ -118,12 +117,7 @@ class TestWithNoWebhook(Histories):
 
 
 class TestWithTheChart(Histories):
-    @pytest.fixture(scope="class", autouse=True)
-    @staticmethod
-    def installed(chart_plane):
-        with Installation(chart_plane) as release:
-            install(release, VALUES)
-            yield release
+    installed = installed_with(VALUES)
 
     def test_a_deploy_that_sends_nothing_in_an_outage(self, installed, tenant):
         """It leaves the note of Git's count as it was. With no webhook, nothing would write either count."""

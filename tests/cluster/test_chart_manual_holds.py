@@ -5,13 +5,12 @@ import time
 
 import pytest
 
-from tests.cluster.test_chart_unforced import install
+from tests.cluster.test_chart_unforced import install, installed_with
 from tests.testbed.api import ApiError, reference
 from tests.testbed.command import assert_refused, fieldkeeper, succeeded
 from tests.testbed.deployers import DeployError
 from tests.testbed.documents import annotations, merged, owners
 from tests.testbed.incident import DANA, MANUAL_HOLDS, SAM, Incident, containers, web
-from tests.testbed.installation import Installation
 from tests.testbed.processes import wait_for
 
 VALUES = {"replicaCount": 1, "policy": {"manualHolds": MANUAL_HOLDS}, "webhook": {"failurePolicy": "Ignore"}}
@@ -58,13 +57,13 @@ def test_with_no_webhook_a_deploy_undoes_the_fix_or_fails(tenant, deployer):
 
 
 class TestWithTheChart:
+    installed = installed_with(VALUES)
+
     @pytest.fixture(scope="class", autouse=True)
     @staticmethod
-    def installed(chart_plane):
-        with Installation(chart_plane) as release:
-            install(release, VALUES)
-            yield release
-            assert [line for line in release.logs() if line["level"] == "error"] == []
+    def no_error_is_logged(installed):
+        yield
+        assert [line for line in installed.logs() if line["level"] == "error"] == []
 
     @pytest.mark.parametrize("deployer", DEPLOYERS)
     def test_edits_are_kept_until_git_changes_one_or_a_release(self, tenant, deployer):

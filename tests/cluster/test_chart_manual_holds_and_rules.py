@@ -5,11 +5,10 @@ import json
 import pytest
 
 from tests.cluster.test_chart_manual_holds import FEW, FIXED, GITS, assert_kept, deployed
-from tests.cluster.test_chart_unforced import install, scale
+from tests.cluster.test_chart_unforced import installed_with, scale
 from tests.testbed.command import succeeded
 from tests.testbed.documents import merged
 from tests.testbed.incident import MANUAL_HOLDS, containers, web
-from tests.testbed.installation import Installation
 
 POLICY = {
     "presets": ["autoscaling", "flagger", "kapp"],
@@ -21,12 +20,7 @@ IMAGE = "spec.template.spec.containers[name=app].image"
 
 
 class TestWithTheChart:
-    @pytest.fixture(scope="class", autouse=True)
-    @staticmethod
-    def installed(chart_plane):
-        with Installation(chart_plane) as release:
-            install(release, VALUES)
-            yield release
+    installed = installed_with(VALUES)
 
     @pytest.mark.parametrize("deployer", FEW)
     @pytest.mark.parametrize("autoscaled", [False, True])

@@ -4,13 +4,12 @@ import pytest
 
 from tests.cli.test_fights import running
 from tests.cluster.test_chart_seeing import IMAGE, deployed
-from tests.cluster.test_chart_unforced import install
+from tests.cluster.test_chart_unforced import installed_with
 from tests.testbed.api import ApiError, reference
 from tests.testbed.command import fieldkeeper, succeeded
 from tests.testbed.deployers import DeployError
 from tests.testbed.documents import annotations, merged, owners
 from tests.testbed.incident import containers, web
-from tests.testbed.installation import Installation
 
 KEEP, KEEP_FOR = "fieldkeeper.io/keep", "fieldkeeper.io/keep-for"
 JOB, ACK = "system:serviceaccount:shop:scheduler", "system:serviceaccount:ack-system:ack-iam-controller"
@@ -48,12 +47,7 @@ def test_with_no_webhook_a_jobs_count_is_reverted(tenant):
 
 
 class TestWithTheChart:
-    @pytest.fixture(scope="class", autouse=True)
-    @staticmethod
-    def installed(chart_plane):
-        with Installation(chart_plane) as release:
-            install(release, VALUES)
-            yield release
+    installed = installed_with(VALUES)
 
     @pytest.mark.parametrize("deployer", ["flux", "argocd", "argocd-ssa", "helm3"])
     def test_the_annotation_arrives_on_a_grown_claim(self, tenant, deployer):

@@ -6,13 +6,12 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
-from tests.cluster.test_chart_unforced import HPA, autoscaled, install
+from tests.cluster.test_chart_unforced import HPA, autoscaled, installed_with
 from tests.testbed.api import reference
 from tests.testbed.arena import OPERATOR
 from tests.testbed.command import assert_refused, data, fieldkeeper, succeeded
 from tests.testbed.documents import merged
 from tests.testbed.incident import Incident, containers, web
-from tests.testbed.installation import Installation
 from tests.testbed.processes import wait_for
 
 IMAGE = "spec.template.spec.containers[name=app].image"
@@ -74,12 +73,7 @@ def admin_of(tenant, *groups):
 
 
 class TestWithTheChart:
-    @pytest.fixture(scope="class", autouse=True)
-    @staticmethod
-    def installed(chart_plane):
-        with Installation(chart_plane) as release:
-            install(release, VALUES)
-            yield release
+    installed = installed_with(VALUES)
 
     @pytest.mark.parametrize("deployer", ["flux", "argocd", "kapp", "helm-ssa"])
     def test_a_hold_shows_the_account_the_time_and_gits_value(self, tenant, deployer):

@@ -6,7 +6,7 @@ import pytest
 
 from tests.cluster.test_chart_policy import BAD_POLICY
 from tests.cluster.test_chart_unforced import MEMORY as MEMORY_POINTER
-from tests.cluster.test_chart_unforced import VALUES, install, memory, raised
+from tests.cluster.test_chart_unforced import VALUES, installed_with, memory, raised
 from tests.testbed.api import ApiError, reference
 from tests.testbed.arena import Arena
 from tests.testbed.command import fieldkeeper, succeeded
@@ -42,12 +42,7 @@ def test_with_no_webhook_a_deploy_removes_the_label(tenant, deployer):
 
 
 class TestWithTheChart:
-    @pytest.fixture(scope="class", autouse=True)
-    @staticmethod
-    def installed(chart_plane):
-        with Installation(chart_plane) as release:
-            install(release, VALUES)
-            yield release
+    installed = installed_with(VALUES)
 
     @pytest.mark.parametrize("deployer", ["flux", "kapp", "argocd", "argocd-ssa", "helm-controller"])
     @pytest.mark.parametrize("on", ["object", "namespace"])

@@ -82,6 +82,19 @@ def install(release, values=VALUES):
     release.wait_until_called(merged(workload(), {"metadata": {"namespace": "default"}}))
 
 
+def installed_with(values):
+    """A fixture for a class whose tests share one release."""
+
+    @pytest.fixture(scope="class", autouse=True)
+    @staticmethod
+    def installed(chart_plane):
+        with Installation(chart_plane) as release:
+            install(release, values)
+            yield release
+
+    return installed
+
+
 def refused(cause):
     return pytest.raises((ApiError, DeployError), match=cause)
 

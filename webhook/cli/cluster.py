@@ -28,9 +28,12 @@ def split_target(words: list[str], most_after: int = 0) -> tuple[str, list[str]]
     return "/".join(words[:used]), words[used:]
 
 
+def _a_few(names: list[str]) -> str:
+    return ", ".join(names[:3]) + (f" and {len(names) - 3} more" if names[3:] else "")
+
+
 def left_out(names: list[str]) -> str:
-    more = f" and {len(names) - 3} more" if names[3:] else ""
-    return f"left out what you may not list: {', '.join(names[:3])}{more}"
+    return f"left out what you may not list: {_a_few(names)}"
 
 
 class Cluster:
@@ -150,7 +153,4 @@ class Cluster:
 
     def require_all_read(self) -> None:
         if self.unread:
-            more = f" and {len(self.unread) - 3} more" if len(self.unread) > 3 else ""
-            raise Expected(
-                f"the result is incomplete: no permission or no answer for {', '.join(self.unread[:3])}{more}"
-            )
+            raise Expected(f"the result is incomplete: no permission or no answer for {_a_few(self.unread)}")

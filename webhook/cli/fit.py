@@ -16,7 +16,7 @@ from webhook.core.globs import Globs, matches
 from webhook.core.holds import KEEP_FOR
 from webhook.core.paths import Path
 from webhook.core.review import BUILT_IN_GROUPS
-from webhook.core.rules import ACCOUNT_PREFIX, CONTROLLERS, Has, Policy, Reading, Rule, Writer
+from webhook.core.rules import ACCOUNT_PREFIX, CONTROLLERS, Has, Policy, Reading, Rule, Writer, short_account
 from webhook.policy import preset_names
 from webhook.policy.accounts import added_users, look_alikes
 from webhook.policy.document import suggest
@@ -150,14 +150,10 @@ class AnnotationFit:
 
     @cached_property
     def _accounts(self) -> list[str]:
-        return [_short(account) for account in service_accounts(self._cluster.client)]
+        return [short_account(account) for account in service_accounts(self._cluster.client)]
 
     def _missing(self, user: str) -> Iterator[str]:
-        if not any(matches(_short(user), account) for account in self._accounts):
-            hint = suggest(_short(user), self._accounts)
+        if not any(matches(short_account(user), account) for account in self._accounts):
+            hint = suggest(short_account(user), self._accounts)
             hint = hint if hint.endswith("?") else "compare with kubectl get serviceaccounts -A"
-            yield f"{KEEP_FOR} has {_short(user)}, an account that the cluster lacks; {hint}"
-
-
-def _short(user: str) -> str:
-    return user.removeprefix(ACCOUNT_PREFIX).replace(":", "/")
+            yield f"{KEEP_FOR} has {short_account(user)}, an account that the cluster lacks; {hint}"

@@ -14,12 +14,11 @@ from webhook.cluster.discovery import Resource
 from webhook.core.holds import HELD, HOLD, HOLD_MANAGER, IGNORE, decode, is_ignored
 from webhook.core.managed_fields import entries_of
 from webhook.core.manual_holds import MAX_PATHS, MAX_REASON
-from webhook.core.paths import PathError, parse
+from webhook.core.paths import PathError
 from webhook.core.values import Json, annotation
 from webhook.core.writers import is_edit
 from webhook.durations import with_unit
-from webhook.policy.kept_paths import read_path, refusal
-from webhook.policy.typed import dotted
+from webhook.policy.kept_paths import typed_path
 
 _ONLY_MARKS = {"kubectl-annotate", "kubectl-label", "kubectl-rollout"}
 
@@ -92,14 +91,11 @@ def as_data(record: Json) -> Json:
 def _path(schemas: Schemas, resource: Resource, text: str) -> str:
     """A path that finds nothing would look like success, and keep nothing."""
     try:
-        path, doubts = read_path(parse(dotted(text)), [resource.name])
-        fault = refusal(path) or next(iter(doubts), None)
+        path = typed_path(text, resource.name)
+        if misfit := schemas.misfit(resource, path):
+            raise PathError(misfit.cause, misfit.fix)
     except PathError as error:
-        fault = error.cause, error.suggestion
-    if not fault and (misfit := schemas.misfit(resource, path)):
-        fault = misfit.cause, misfit.fix
-    if fault:
-        raise Expected(f"bad path {text!r}: {fault[0]}; {fault[1]}")
+        raise Expected(f"bad path {text!r}: {error}") from None
     return path.text
 
 

@@ -76,15 +76,13 @@ def release(
         reach = Reach(cluster.client, orjson.loads(selectors))
         return _purge(cluster, read_policy(policy) if policy else default_policy(), reach, dry_run, form)
     resource, obj = cluster.object(target)
-    # At the end of an incident, an autoscaler's count and the like must not go with the edits.
-    manual = path is None and "until" in at_rest(obj, resource.name, NO_POLICY, ClusterCache()).holds.manual
-    marked = (
-        MANUAL
-        if manual
-        else "*"
-        if path is None
-        else _known(path, obj, resource, *find_policy(cluster.client, policy))
-    )
+    if path is not None:
+        marked = what = _known(path, obj, resource, *find_policy(cluster.client, policy))
+    elif "until" in at_rest(obj, resource.name, NO_POLICY, ClusterCache()).holds.manual:
+        # At the end of an incident, an autoscaler's count and the like must not go with the edits.
+        marked, what = MANUAL, "its manual hold, and nothing else"
+    else:
+        marked, what = "*", "all fields"
     marks = dict.fromkeys([*metadata_map(obj, "annotations").get(RELEASE, "").splitlines(), marked])
     name = obj["metadata"]["name"]
     patch = {"metadata": {"uid": obj["metadata"]["uid"], "annotations": {RELEASE: "\n".join(marks)}}}
@@ -93,7 +91,6 @@ def release(
         return output.data(
             {"object": display(resource, name), "released": list(marks), "dryRun": dry_run}, form
         )
-    what = "its manual hold, and nothing else" if manual else "all fields" if path is None else marked
     output.line(
         f"{display(resource, name)}: released {what}; the deployer's next write wins{_suffix(dry_run)}"
     )

@@ -110,7 +110,7 @@ class Hold(NamedTuple):
     since: str = ""
     """When that account took the field."""
     git: Json = ABSENT
-    """Git's value for people to read: see `summary`. No decision goes by these three."""
+    """Git's value for people to read: see `summary`. No value is kept or let go by these three."""
     evidence: Evidence = Evidence.HOLD
     """Any other than HOLD: the hold is only implied, and is not stored."""
 

@@ -22,7 +22,7 @@ from webhook.core.managed_fields import (
 )
 from webhook.core.paths import is_within
 from webhook.core.review import Operation, Review, Side, once, reason
-from webhook.core.rules import ACCOUNT_PREFIX, SELF_SERVICE, Basis, Reading, Rule, Writer
+from webhook.core.rules import ACCOUNT_PREFIX, SELF_SERVICE, Basis, Reading, Rule, Writer, short_account
 from webhook.core.selection import is_annotated
 from webhook.core.values import Json, annotation, lookup, metadata_map
 from webhook.core.walk import Field
@@ -102,8 +102,7 @@ def is_a_script(review: Review, manager: str) -> bool:
 
 
 def unnamed_account(review: Review, rule: Rule, address: str) -> Reason:
-    account = review.request.user.removeprefix(ACCOUNT_PREFIX).replace(":", "/")
-    return reason(Outcome.WARNED, Cause.UNNAMED_ACCOUNT, rule, address, account)
+    return reason(Outcome.WARNED, Cause.UNNAMED_ACCOUNT, rule, address, short_account(review.request.user))
 
 
 def arrives(review: Review, field: Field) -> bool:

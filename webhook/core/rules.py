@@ -24,6 +24,11 @@ _CACHED_LENGTH = 2048
 """Of a key, which a request chooses."""
 
 
+def short_account(user: str) -> str:
+    """Return a service account as NAMESPACE/NAME, which is how people write one."""
+    return user.removeprefix(ACCOUNT_PREFIX).replace(":", "/")
+
+
 @dataclass(frozen=True, eq=False)
 class Writer:
     name: str

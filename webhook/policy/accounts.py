@@ -1,7 +1,7 @@
 """The users of a preset's controller: those that it ships with, and those that a policy adds."""
 
 from webhook.core.globs import Globs
-from webhook.core.rules import ACCOUNT_PREFIX, Policy, Writer
+from webhook.core.rules import ACCOUNT_PREFIX, Policy, Writer, short_account
 from webhook.core.values import Json
 from webhook.policy.compiler import controllers_of, preset_names, shipped_writers
 
@@ -27,9 +27,7 @@ def preset_of(policy: Policy, writer: str) -> str | None:
 def preset_entry(preset: str, users: list[str]) -> Json:
     """Return the item of `presets` that gives its controller these users."""
     given = {
-        "serviceAccount": [
-            u.removeprefix(ACCOUNT_PREFIX).replace(":", "/") for u in users if u.startswith(ACCOUNT_PREFIX)
-        ],
+        "serviceAccount": [short_account(u) for u in users if u.startswith(ACCOUNT_PREFIX)],
         "user": [user for user in users if not user.startswith(ACCOUNT_PREFIX)],
     }
     return {"name": preset} | {key: each if each[1:] else each[0] for key, each in given.items() if each}

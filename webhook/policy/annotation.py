@@ -12,8 +12,8 @@ from webhook.core.holds import KEEP, KEEP_FOR
 from webhook.core.paths import Path, PathError, parse
 from webhook.core.rules import CONTROLLERS, DEPLOYERS, Basis, Reading, Rule, Writer
 from webhook.policy.document import suggest
-from webhook.policy.kept_paths import WHOLE_SPEC, is_whole_spec, read_path, refusal
-from webhook.policy.typed import dotted, users
+from webhook.policy.kept_paths import WHOLE_SPEC, is_whole_spec, typed_path
+from webhook.policy.typed import users
 
 MAX_BYTES = 4096
 MAX_PATHS = 32
@@ -93,12 +93,9 @@ def _paths(text: str, resource: str, faults: list[str]) -> Iterator[Path]:
         return
     for word in listed:
         try:
-            path, doubts = read_path(parse(dotted(word)), [resource])
-            fault = refusal(path) or next(iter(doubts), None)
+            path = typed_path(word, resource)
         except PathError as error:
-            fault = error.cause, error.suggestion
-        if fault:
-            faults.append(f"bad path {word[:80]!r}: {fault[0]}; {fault[1]}")
+            faults.append(f"bad path {word[:80]!r}: {error}")
             continue
         if is_whole_spec(path):
             faults.append("; ".join(WHOLE_SPEC))

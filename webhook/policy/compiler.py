@@ -100,13 +100,21 @@ def _autoscalers(writers: dict[str, Writer]) -> tuple[Rule, ...]:
     return tuple(compiler.compile(rule, f"autoscaling/{rule.name}", "enforce") for rule in shipped)
 
 
+def _without_paths(
+    document: Document,
+    name: str,
+    form: SelfServiceForm | ManualHoldsForm,
+    mode: str,
+    writers: dict[str, Writer],
+) -> Rule:
+    given = {"name": name, "resources": form.resources, "match": form.match}
+    written = RuleForm.model_construct(None, keep=[], of=[CONTROLLERS], **given)
+    return RuleCompiler(document, (name,), writers, {}).compile(written, name, form.mode or mode)
+
+
 def _offer(document: Document, form: SelfServiceForm, mode: str, writers: dict[str, Writer]) -> Rule:
     """`selfService` is a rule with no paths, which an object's annotation supplies."""
-    given = {"name": SELF_SERVICE, "resources": form.resources, "match": form.match}
-    written = RuleForm.model_construct(None, keep=[], of=[CONTROLLERS], **given)
-    rule = RuleCompiler(document, (SELF_SERVICE,), writers, {}).compile(
-        written, SELF_SERVICE, form.mode or mode
-    )
+    rule = _without_paths(document, SELF_SERVICE, form, mode, writers)
     offer = replace(rule, of=(Writer(KEEP, members=rule.of),), annotated=True)
     return replace(offer, reads=reader(offer, writers))
 
@@ -118,10 +126,8 @@ def _manual_offer(document: Document, form: ManualHoldsForm, mode: str, writers:
             document.complain(
                 (MANUAL, "resources", index), f"{resource!r} is a pattern", "name each resource"
             )
-    given = {"name": MANUAL, "resources": form.resources, "match": form.match}
-    written = RuleForm.model_construct(None, keep=[], of=[CONTROLLERS], **given)
     return replace(
-        RuleCompiler(document, (MANUAL,), writers, {}).compile(written, MANUAL, form.mode or mode),
+        _without_paths(document, MANUAL, form, mode, writers),
         of=(Writer(MANUAL, groups=Globs(form.groups)),),
         of_label=", ".join(form.groups),
         known=True,

@@ -1,9 +1,9 @@
 """Which paths can be kept, in a rule and in an annotation alike."""
 
 from webhook.core.holds import HELD, RELEASE
-from webhook.core.paths import Descend, Key, Keys, Path, parse
+from webhook.core.paths import Descend, Key, Keys, Path, PathError, parse
 from webhook.core.review import BUILT_IN_GROUPS
-from webhook.policy.typed import inside_text, into_lists, misplaced
+from webhook.policy.typed import dotted, inside_text, into_lists, misplaced
 
 Fault = tuple[str, str]
 """A cause and its fix."""
@@ -22,6 +22,14 @@ def read_path(path: Path, resources: list[str]) -> tuple[Path, list[Fault]]:
         path = parse("data" + "".join(path.tokens[1:]))
     path, doubt = into_lists(path, built_in)
     return path, [doubt] if doubt else [*misplaced(path, resources), *inside_text(path, resources)]
+
+
+def typed_path(text: str, resource: str) -> Path:
+    """Read a path into one object, as a person types it. Raise a PathError unless it can be kept."""
+    path, doubts = read_path(parse(dotted(text)), [resource])
+    if fault := refusal(path) or next(iter(doubts), None):
+        raise PathError(*fault)
+    return path
 
 
 def refusal(path: Path) -> Fault | None:
