@@ -19,12 +19,14 @@ from webhook import metrics
 Level = Literal["debug", "info", "warning", "error"]
 
 MAX_BACKLOG_BYTES = 4 * 1024 * 1024
+_GATHER_SECONDS = 0.02
+"""Lines are written together: to wake a thread for each would cost a tenth of a review."""
 _PATIENCE_SECONDS = 2
 """How long an exit waits for standard error to take the backlog."""
 _LEVELS = {"debug": logging.DEBUG, "info": logging.INFO, "warning": logging.WARNING, "error": logging.ERROR}
 
 _logger = logging.getLogger("fieldkeeper")
-_logger.addHandler(logging.NullHandler())
+_logger.setLevel(logging.CRITICAL)
 
 
 def configure(level: Level) -> None:
@@ -41,7 +43,8 @@ def enabled(level: Level) -> bool:
 
 
 def log(level: Level, message: str, **fields: object) -> None:
-    _logger.log(_LEVELS[level], message, extra={"fields": fields})
+    if enabled(level):
+        _backlog.add(_line(level, message, fields))
 
 
 def flush() -> None:
@@ -67,6 +70,15 @@ class _Backlog(Queue[bytes]):
 
     size = dropped = 0
 
+    def add(self, line: bytes) -> None:
+        """Never waits: a log that is not read must not stop the reviews."""
+        try:
+            self.put_nowait(line)
+        except Full:
+            metrics.LOG_LINES_DROPPED.inc()
+            with self.mutex:
+                self.dropped += 1
+
     def _qsize(self) -> int:
         return self.size
 
@@ -75,36 +87,35 @@ class _Backlog(Queue[bytes]):
         self.size += len(item)
 
     def _get(self) -> bytes:
-        item = super()._get()
-        self.size -= len(item)
-        return item
+        """Take all the lines, as one task."""
+        lines = b"".join(self.queue)
+        self.queue.clear()
+        self.size, self.unfinished_tasks = 0, 1
+        return lines
 
 
 _backlog = _Backlog(MAX_BACKLOG_BYTES)
 
 
 class _Handler(QueueHandler):
-    """Never waits: a log that is not read must not stop the reviews."""
+    """Takes the libraries' messages."""
 
     def prepare(self, record: logging.LogRecord) -> bytes:
-        if record.name == _logger.name:
-            return _line(record.levelname.lower(), record.msg, vars(record)["fields"])
         error = record.exc_info[1] if record.exc_info else None
         fields: dict[str, object] = {"logger": record.name, "text": record.getMessage().strip()}
         fields |= {"error": type(error).__name__, "trace": trace(error)} if error else {}
         return _line("error" if record.levelno >= logging.ERROR else "warning", "library message", fields)
 
-    def enqueue(self, record: logging.LogRecord) -> None:
-        try:
-            super().enqueue(record)
-        except Full:
-            metrics.LOG_LINES_DROPPED.inc()
-            with _backlog.mutex:
-                _backlog.dropped += 1
+    def enqueue(self, record: Any) -> None:
+        _backlog.add(record)
 
 
 class _Writer(QueueListener):
     """Has no StreamHandler, whose lock an exit would wait for while standard error is full."""
+
+    def dequeue(self, block: bool) -> Any:
+        time.sleep(_GATHER_SECONDS)
+        return super().dequeue(block)
 
     def handle(self, record: Any) -> None:
         self._write(record)
@@ -113,9 +124,9 @@ class _Writer(QueueListener):
                 count, _backlog.dropped = _backlog.dropped, 0
             self._write(_line("error", "log lines were dropped", {"count": count}))
 
-    def _write(self, line: bytes) -> None:
+    def _write(self, lines: bytes) -> None:
         try:
-            while line:
-                line = line[os.write(2, line) :]
+            while lines:
+                lines = lines[os.write(2, lines) :]
         except OSError:
-            metrics.LOG_LINES_DROPPED.inc()
+            metrics.LOG_LINES_DROPPED.inc(lines.count(b"\n"))

@@ -66,12 +66,14 @@ def check_patch(operations: list[Json], source: Json, target: Json) -> None:
 
     A patch that does not apply fails the user's write even under `failurePolicy: Ignore`.
     """
-    uncopied = [each | {"value": _Uncopied(each.get("value"))} for each in operations]
     try:
-        patched = jsonpatch.apply_patch(source, uncopied, in_place=True)
+        for each in operations:  # `jsonpatch.apply_patch` would parse each of them twice.
+            if type(value := each.get("value")) in (dict, list):
+                each = each | {"value": _Uncopied(value)}
+            source = jsonpatch.JsonPatch.operations[each["op"]](each).apply(source)
     except (jsonpatch.JsonPatchException, jsonpatch.JsonPointerException):
         raise BadPatch("an operation does not apply") from None  # The library's message quotes the object.
-    if patched != target:
+    if source != target:
         raise BadPatch("the patch gives another object")
 
 

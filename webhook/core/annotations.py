@@ -79,7 +79,7 @@ def with_holds(review: Review, result: Json, holds: Holds, owners: Owners, neede
         if not _moves_version(review, unchanged, owners):
             return _as_seen(review, unchanged)
         holds = holds._replace(moved=f"{review.writer.manager} {review.sent.get('apiVersion')}")
-    if encode(holds) is None:
+    if holds.is_empty:
         return with_owners(review, annotated(result, HELD, None), owners)
     # Only where a deployer applies a held field must the holds outlast a restore.
     request, uid = review.request, (review.stored.get("metadata") or {}).get("uid", "")
@@ -117,7 +117,7 @@ def _moves_version(review: Review, result: Json, owners: Owners) -> bool:
     """Flux applies only if its dry run shows a difference, and an entry's new API version is none."""
     entries = result["metadata"].get("managedFields")
     undone = review.applies and owners == review.managed.before != review.managed.sent
-    return undone and review.is_undone(result) and entries != review.stored["metadata"].get("managedFields")
+    return undone and entries != review.stored["metadata"].get("managedFields") and review.is_undone(result)
 
 
 def _seen(review: Review, holds: Holds, result: Json, real: bool) -> tuple[Holds, Json]:

@@ -1,14 +1,13 @@
 """What goes into the core, and what comes out."""
 
-from dataclasses import dataclass, field
+from collections.abc import Sequence
 from enum import StrEnum
 from typing import NamedTuple
 
 from webhook.core.values import Json
 
 
-@dataclass(frozen=True, slots=True)
-class Request:
+class Request(NamedTuple):
     resource: str
     """`plural.group`; core kinds have no group."""
     namespace: str
@@ -115,12 +114,11 @@ class Deploy(NamedTuple):
     """Git's count is not the one that was noted."""
 
 
-@dataclass(frozen=True, slots=True)
-class Decision:
+class Decision(NamedTuple):
     result: Json
     """The object to store. It shares what is unchanged with the request's new object."""
     writer: str = ""
-    reasons: list[Reason] = field(default_factory=list)
+    reasons: Sequence[Reason] = ()
     audit_holds: str | None = None
     """The holds that audited rules would have after this write, if those have changed."""
     kept: tuple[str, ...] | None = None

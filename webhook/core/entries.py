@@ -69,9 +69,10 @@ class OwnersDraft:
     def reset(self, steps: Steps, owners: Owners) -> None:
         """Make the owners of a value those that it has among `owners`."""
         wanted, present = leaves_at(owners, [steps]), leaves_at(self.owners, [steps])
-        for manager in {**wanted, **present}:
-            self.add(manager, wanted.get(manager, ()))
-            self.remove(manager, present.get(manager, set()) - wanted.get(manager, set()))
+        for manager, leaves in wanted.items():
+            self.add(manager, leaves)
+        for manager, leaves in present.items():
+            self.remove(manager, leaves.difference(wanted.get(manager, ())))
 
 
 def listed(managed: ManagedFields, owners: Owners, version: str, undone: bool) -> list[Json]:
@@ -135,6 +136,8 @@ def _in_version(
     it is, or two writers would move an entry to and fro.
     """
     behind = {m: entry for m, entry in entries.items() if entry.get("apiVersion", "") != version}
+    if not behind:
+        return None
     moved, draft = {}, OwnersDraft(owners, {})
     for manager, entry in behind.items():
         was, sent = entry.get("apiVersion", ""), managed.sent_entries.get(manager)

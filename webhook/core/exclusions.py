@@ -20,7 +20,7 @@ from webhook.core.walk import Field
 
 
 def _is_among(value: Json, values: tuple[Json, ...]) -> bool:
-    return any(equal(value, each) for each in values)
+    return value in values and any(equal(value, each) for each in values)
 
 
 def why_git_wins(review: Review, field: Field, hold: Hold, intent: Intent) -> Cause | None:

@@ -35,14 +35,16 @@ def ambiguous_lists(review: Review, rule: Rule) -> list[str]:
 
 @once
 def _walked(review: Review, rule: Rule, sent: Json, everything: bool) -> tuple[list[Field], list[str]]:
+    starts = {
+        start
+        for start, address in rule.starts.items()
+        if everything or address in review.addresses or _differs(review, sent, start, start)
+    }
+    if not starts:
+        return [], []
     walk = Walk(review, rule, sent, everything)
     for path in rule.paths:
-        start = path.leading_keys[:2]
-        if (
-            everything
-            or path.leading_addresses[len(start)] in review.addresses
-            or _differs(review, sent, start, start)
-        ):
+        if path.leading_keys[:2] in starts:
             walk.follow(path)
     left_out = [at for resources, at in rule.excepted if review.request.resource in resources]
     found = [
@@ -132,12 +134,10 @@ def owned_by(review: Review, owners: Owners, field: Field, live: bool = False, u
     def of(part: Part) -> Json:
         value = part.live if live else part.sent
         nodes = list(owners_at(owners, part.path.steps).values())
+        if nodes and part.path.exact and type(value) in (dict, list):
+            return owned_part(value, nodes, review.managed.nodes(part.path.steps))
         if nodes or unowned:
-            return (
-                owned_part(value, nodes, review.managed.nodes(part.path.steps))
-                if nodes and part.path.exact
-                else value
-            )
+            return value
         # What a manifest has in `stringData` is stored in `data`, after ownership has moved.
         return value if is_string_data(owners, part.path.steps) else ABSENT
 

@@ -22,17 +22,19 @@ def matches(pattern: str, text: str) -> bool:
 class Globs:
     """A set of patterns; `text in globs` is true if any of them matches."""
 
-    __slots__ = ("_exact", "_wild", "patterns")
+    __slots__ = ("_exact", "_starts", "_wild", "patterns")
 
     def __init__(self, patterns: Iterable[str] = ()) -> None:
         self.patterns = tuple(patterns)
         self._exact = frozenset(pattern for pattern in self.patterns if "*" not in pattern)
         self._wild = tuple(pattern for pattern in self.patterns if "*" in pattern)
+        self._starts = tuple(pattern.partition("*")[0] for pattern in self._wild)
 
     def __contains__(self, text: str) -> bool:
         if text in self._exact:
             return True
-        return bool(self._wild) and any(matches(pattern, text) for pattern in self._wild)
+        # Most texts have the start of no pattern, which takes one call to find out.
+        return text.startswith(self._starts) and any(matches(pattern, text) for pattern in self._wild)
 
     def __bool__(self) -> bool:
         return bool(self.patterns)

@@ -6,11 +6,9 @@ import time
 from bisect import bisect_left
 from collections.abc import Callable, Mapping
 from enum import StrEnum
-from threading import Lock
 from typing import NamedTuple
 
 import orjson
-from cachetools import LRUCache, cached
 
 from webhook.core.digests import pack, unpack
 from webhook.core.limits import TooLarge
@@ -47,9 +45,7 @@ PENDING = "?"
 """As a hold's `stored`: the digest of whatever the write ends up storing."""
 _STORED_AS = {"gits_last": "displaced", "leaf_digests": "shape", "respelled": "nudged"}
 """Any other key of the annotation has the name that it has here."""
-_CACHED_LENGTH = 2048
-_CACHED_CHARACTERS = 500_000
-"""Requests choose what is cached, so its size is bounded and not its count."""
+_spaced = json.JSONEncoder(ensure_ascii=False, sort_keys=True).encode
 _TOKEN_START = re.compile(r"[.\[]|\Z")
 
 
@@ -166,6 +162,13 @@ class Holds(NamedTuple):
     manual: Mapping[str, str] = {}
     """A manual hold's `account`, `reason`, `paths`, `released` and `since`, and either `until` or `ended`."""
 
+    @property
+    def is_empty(self) -> bool:
+        """Whether there is nothing to store."""
+        return not any(
+            (self.holds, self.doubted, self.targets, self.removed, self.replicas, self.moved, self.manual)
+        )
+
     def without_record(self) -> "Holds":
         """Leave out what only goes along with a write, and is never the cause of one."""
         holds = {at: hold.essence() for at, hold in self.holds.items()}
@@ -195,10 +198,6 @@ Addresses = dict[str, dict[str, None]]
 def decode(text: str | None) -> tuple[Holds, Addresses]:
     if text is None:
         return NO_HOLDS, {}
-    return _decode_cached(text) if len(text) <= _CACHED_LENGTH else _decode(text)
-
-
-def _decode(text: str) -> tuple[Holds, Addresses]:
     try:
         document = orjson.loads(text)
     except orjson.JSONDecodeError:
@@ -209,48 +208,47 @@ def _decode(text: str) -> tuple[Holds, Addresses]:
         raise DamagedHolds(f"its format is not version {VERSION}")
     holds = {internal(at): _hold(entry) for at, entry in document.pop("holds").items()}
     try:
-        return Holds(holds, **_typed(document, NO_HOLDS._asdict())), address_tree(holds)
+        return Holds(holds, **_typed(document, _OTHER_KEYS)), address_tree(holds)
     except PathError:
         raise DamagedHolds("a hold has a bad address") from None
     except TooLarge as error:
         raise DamagedHolds(str(error)) from None
 
 
-@cached(LRUCache(_CACHED_CHARACTERS, lambda found: _CACHED_LENGTH + sum(map(len, found[1]))), lock=Lock())
-def _decode_cached(text: str) -> tuple[Holds, Addresses]:
-    return _decode(text)
+def _keys(blank: Hold | Holds, but: tuple[str, ...]) -> dict[str, tuple[str, type]]:
+    """Return the name and the type of each field, by its key in the annotation."""
+    fields = blank._asdict().items()
+    return {_STORED_AS.get(name, name): (name, type(value)) for name, value in fields if name not in but}
 
 
-_BLANK = {
-    key: value for key, value in Hold("", "", ())._asdict().items() if key not in ("value", "git", "evidence")
-}
+_HOLD_KEYS = _keys(Hold("", "", ()), but=("value", "git", "evidence"))
+_OTHER_KEYS = _keys(NO_HOLDS, but=("holds",))
 
 
 def _hold(entry: Json) -> Hold:
     if type(entry) is not dict or not entry.keys() >= {"of", "stored", "displaced"}:
         raise DamagedHolds("a hold lacks a field")
     # Release 0.1.0 named only those that the controller had deleted.
-    entry = {"taken": entry.get("deleted", "")} | entry
-    return Hold(value=entry.get("value", ABSENT), git=entry.get("git", ABSENT), **_typed(entry, _BLANK))
+    entry = {"taken": entry["deleted"]} | entry if "deleted" in entry else entry
+    return Hold(value=entry.get("value", ABSENT), git=entry.get("git", ABSENT), **_typed(entry, _HOLD_KEYS))
 
 
-def _typed(given: dict[str, Json], blank: dict[str, Json]) -> dict[str, Json]:
-    """Return the known keys. Each must have the type of its blank, and a list or map must be of texts."""
+def _typed(given: dict[str, Json], known: dict[str, tuple[str, type]]) -> dict[str, Json]:
+    """Return the known keys by their names. Each must have its type, and a list or map must be of texts."""
     found = {}
-    for name in blank:
-        if (key := _STORED_AS.get(name, name)) not in given:
-            continue
-        value = found[name] = tuple(given[key]) if type(given[key]) is list else given[key]
-        texts = value.values() if type(value) is dict else value if type(value) is tuple else ()
-        if type(value) is not type(blank[name]) or not all(type(text) is str for text in texts):
-            raise DamagedHolds(f"{key} has the wrong type")
+    for key, value in given.items():
+        if key in known:
+            name, kind = known[key]
+            value = found[name] = tuple(value) if type(value) is list else value
+            texts = value.values() if type(value) is dict else value if type(value) is tuple else ()
+            if type(value) is not kind or (texts and set(map(type, texts)) != {str}):
+                raise DamagedHolds(f"{key} has the wrong type")
     return found
 
 
 def encode(holds: Holds) -> str | None:
     """Where room is short, what is only for people goes first."""
-    notes = (holds.doubted, holds.targets, holds.removed, holds.replicas, holds.moved, holds.manual)
-    if not (holds.holds or any(notes)):
+    if holds.is_empty:
         return None
     document = {_STORED_AS.get(key, key): value for key, value in holds._asdict().items() if value}
     for shown in (3, 2, 0):
@@ -267,15 +265,11 @@ def _entry(hold: Hold, shown: int) -> orjson.Fragment:
     So nothing in it is taken for a key of the annotation by the match conditions, which read that as text.
     """
     entry: dict[str, Json] = {"stored": "", "displaced": (), "of": hold.of}
-    entry |= {_STORED_AS.get(key, key): v for key, v in hold._asdict().items() if key in _BLANK and v}
+    entry |= {key: value for key, (name, _) in _HOLD_KEYS.items() if (value := getattr(hold, name))}
     entry |= {} if hold.value is ABSENT else {"value": hold.value}
     facts = [(key, entry.pop(key, ABSENT)) for key in ("account", "since")] + [("git", hold.git)]
     texts = (f',"{key}":{_spaced(value)}' for key, value in facts[:shown] if value is not ABSENT)
     return orjson.Fragment(canonical(entry)[:-1] + "".join(texts).encode() + b"}")
-
-
-def _spaced(value: Json) -> str:
-    return json.dumps(value, ensure_ascii=False, sort_keys=True)
 
 
 def summary(value: Json) -> Json:

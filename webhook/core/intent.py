@@ -64,8 +64,9 @@ def gits_value(review: Review, field: Field, hold: Hold) -> Json:
 
 
 def declared_before(review: Review, field: Field, hold: Hold) -> bool:
-    owns = declares(own_entry(review, review.managed.before), field) and not is_a_persons(review, hold)
-    return owns or review.writer.manager in hold.appliers
+    if review.writer.manager in hold.appliers:
+        return True
+    return declares(own_entry(review, review.managed.before), field) and not is_a_persons(review, hold)
 
 
 def is_a_persons(review: Review, hold: Hold) -> bool:

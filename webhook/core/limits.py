@@ -36,10 +36,13 @@ def is_too_deep(error: Exception) -> bool:
     )
 
 
+def is_small(obj: Json) -> bool:
+    """Whether it needs no check. No rule reads the status, which can be most of an object."""
+    return len(orjson.dumps(obj | {"status": None})) <= _SMALL_BYTES
+
+
 def check_size(obj: Json, roots: Iterable[Location]) -> None:
     """Refuse an object in which two sizes multiply. Rules read only what lies below their `roots`."""
-    if len(orjson.dumps(obj)) <= _SMALL_BYTES:
-        return
     metadata = obj.get("metadata") or {}
     entries, owners = metadata.get("managedFields") or (), metadata.get("ownerReferences") or ()
     values = _measure([lookup(obj, root) for root in roots])

@@ -68,7 +68,7 @@ class ManagedFields(NamedTuple):
         nodes = [*self.before.values(), *self.sent.values()]
         steps: list[str] = []
         for step in location:
-            obj = lookup(obj, (step,))
+            obj = obj.get(step, ABSENT) if type(obj) is dict else lookup(obj, (step,))
             key = element_step(nodes, obj) if isinstance(step, int) else "f:" + step
             if not any(nodes) and (key is None or (steps and nodes and location[0] != "metadata")):
                 return FieldPath(tuple(steps), False)
@@ -83,7 +83,8 @@ class ManagedFields(NamedTuple):
 
 def read(stored: Json, sent: Json) -> ManagedFields:
     was, now = entries_of(stored), entries_of(sent)
-    before, after = ({m: entry.get("fieldsV1") or {} for m, entry in each.items()} for each in (was, now))
+    before = {manager: entry.get("fieldsV1") or {} for manager, entry in was.items()}
+    after = {manager: entry.get("fieldsV1") or {} for manager, entry in now.items()}
     active = [
         manager
         for manager, entry in now.items()
@@ -131,14 +132,22 @@ def subtree(fields: FieldSet | None, steps: Steps) -> FieldSet | None:
 
 def owners_at(owners: Owners, steps: Steps) -> dict[Manager, FieldSet]:
     """Who owns any of a value, and which part."""
-    return {m: node for m, fields in owners.items() if (node := subtree(fields, steps)) is not None}
+    found = {}
+    for manager, node in owners.items():
+        for step in steps:
+            if step not in node:
+                break
+            node = node[step]
+        else:
+            found[manager] = node
+    return found
 
 
 def leaves_at(owners: Owners, paths: Iterable[Steps]) -> dict[Manager, set[Steps]]:
     found: dict[Manager, set[Steps]] = {}
     for steps in paths:
         for manager, node in owners_at(owners, steps).items():
-            found.setdefault(manager, set()).update(members(node, steps))
+            found.setdefault(manager, set()).update(members(node, steps) if node else (steps,))
     return found
 
 
@@ -158,7 +167,10 @@ def members(fields: FieldSet, prefix: Steps = ()) -> Iterator[Steps]:
 def gains(old: FieldSet | None, new: FieldSet) -> bool:
     if old is None:
         return True
-    return old != new and any(step != "." and gains(old.get(step), child) for step, child in new.items())
+    for step, child in new.items():
+        if step != "." and (was := old.get(step)) != child and gains(was, child):
+            return True
+    return False
 
 
 def children(value: Json, nodes: list[FieldSet]) -> Iterator[tuple[str | int, str | None, Json]]:

@@ -6,7 +6,7 @@ from webhook.core.fields import fields_of
 from webhook.core.paths import select
 from webhook.core.review import Review, once
 from webhook.core.rules import Rule, Writer
-from webhook.core.values import ABSENT, Json, equal, leaves, lookup, metadata_map
+from webhook.core.values import ABSENT, Json, annotation, equal, leaves, lookup
 from webhook.core.walk import Field, Part
 from webhook.core.writers import RequestType
 
@@ -21,9 +21,8 @@ def recorded(review: Review, rule: Rule, obj: Json) -> dict[str, Json] | None:
 
 
 def manifest_changed(review: Review) -> bool:
-    key = review.writer.deployer and review.writer.deployer.manifest_annotation
-    was, now = (metadata_map(obj, "annotations").get(key or "") for obj in (review.stored, review.sent))
-    return was != now
+    key = review.writer.deployer.manifest_annotation if review.writer.deployer else None
+    return key is not None and annotation(review.stored, key) != annotation(review.sent, key)
 
 
 def changed_in_manifest(review: Review, field: Field) -> bool:

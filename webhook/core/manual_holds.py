@@ -41,7 +41,7 @@ def unwrapped(request: Request) -> Request:
     old = annotated(
         request.old, RELEASE, "\n".join(each for each in _marks(request.old) if each != MANUAL) or None
     )
-    return replace(request, old=old, new=dict(old), asked=asked)
+    return request._replace(old=old, new=dict(old), asked=asked)
 
 
 def _marks(obj: Json) -> list[str]:
@@ -189,7 +189,8 @@ def _covers(record: Mapping[str, str], path: Path) -> bool:
 
 def said(review: Review) -> Iterator[Reason]:
     """Yield that the hold is taken or has ended, and what it has no room for."""
-    offer, was, now = _offer(review), review.holds.manual, review.manual
+    was, now = review.holds.manual, review.manual
+    offer = _offer(review) if was or now else None
     if offer and review.request.asked is not None:
         detail = f"{now['account']} until {now['until']}: {now['reason']}"
         yield Reason(Outcome.HELD, Cause.MANUAL, MANUAL, detail=detail)

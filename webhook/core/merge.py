@@ -28,7 +28,7 @@ from webhook.core.fields import fields_of, hold_on
 from webhook.core.holds import MAX_HELD_BYTES, Evidence, Holds, encode
 from webhook.core.intent import Intent, has_to_learn, intent_of
 from webhook.core.late_writes import is_late
-from webhook.core.limits import TooLarge, check_size
+from webhook.core.limits import TooLarge, check_size, is_small
 from webhook.core.manifests import shows_a_change
 from webhook.core.next_holds import after_controller, after_deployer, next_holds
 from webhook.core.overlaps import as_sent, resolve_overlaps
@@ -74,7 +74,8 @@ def decide(
 
 def _merge(review: Review, let_go: LetGo | None, faults: list[Reason]) -> Decision:
     for obj in (review.stored, review.sent):
-        check_size(obj, review.rules.roots)
+        if not is_small(obj):
+            check_size(obj, review.rules.roots)
 
     verdicts, merged = _judge(review, let_go)
     holds: list[Verdict] = []

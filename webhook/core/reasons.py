@@ -25,9 +25,8 @@ def said(review: Review, verdicts: list[Verdict], holds: list[Verdict]) -> Itera
         elif cause and had and not hold and cause not in LET_GO:
             yield reason(Outcome.ENDED, cause, field.rule, field.address, detail)
     for rule in review.rules.enforced if review.operation is Operation.UPDATE else ():
-        if review.side(rule) is not Side.OTHER and (
-            rule.basis is Basis.HOLD or review.side(rule) is Side.AGAINST
-        ):
+        side = review.side(rule) if rule.enters_lists else Side.OTHER
+        if side is Side.AGAINST or (side is Side.OF and rule.basis is Basis.HOLD):
             yield from (
                 reason(Outcome.PASSED, Cause.AMBIGUOUS, rule, at) for at in ambiguous_lists(review, rule)
             )

@@ -28,11 +28,12 @@ NO_ROOM = Reason(Outcome.PASSED, Cause.NO_ROOM, path=HELD)
 
 
 def at_peace(review: Review, verdicts: list[Verdict], merged: Merged) -> Json | None:
-    """Return the stored object again, for a revert that changes no hold and no owner, as most do."""
+    """Return the stored object again, for a deploy that changes no value, hold or owner, as most do."""
     stored, result, before = review.holds, merged.result, review.managed.before
     annotations = metadata_map(review.stored, "annotations")
+    repeats = not verdicts and review.operation is Operation.UPDATE and review.managed.sent == before
     is_plain = (
-        merged.edits
+        (merged.edits or repeats)
         and review.writer.deployer
         and ((stored.seen and not stored.inherited) or HELD not in annotations)
         and not (review.released or review.was_ignored or RESTORED in annotations or stored.doubted)
@@ -42,7 +43,7 @@ def at_peace(review: Review, verdicts: list[Verdict], merged: Merged) -> Json | 
         and review.manual == stored.manual
         and next_count(review) == (stored.replicas, stored.counter)
         and (next_targets(review, result), merged.respelled) == (stored.targets, stored.respelled)
-        and previous_owners(review, merged).owners == before
+        and (repeats or previous_owners(review, merged).owners == before)
     )
     return with_holds(review, result, stored, before, needed=False, real=False) if is_plain else None
 

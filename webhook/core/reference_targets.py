@@ -29,7 +29,7 @@ class _Targets(NamedTuple):
 
 
 def has_changed(review: Review, rule: Rule) -> bool:
-    found = _targets(review, rule)
+    found = _targets(review, rule) if rule.references else None
     return found is not None and found.changed and review.side(rule) is Side.AGAINST
 
 
@@ -37,7 +37,7 @@ def next_targets(review: Review, result: Json) -> dict[str, str]:
     """The controller will see the targets as they are, if the deployer's write makes it reconcile."""
     recorded = dict(review.holds.targets)
     for rule in review.rules.enforced:
-        if found := _targets(review, rule):
+        if found := rule.references and _targets(review, rule):
             if review.side(rule) is Side.OF:  # It may have looked before a target's latest change.
                 return found.known | recorded
             if not same_content(review.stored, result, ()):
@@ -77,13 +77,17 @@ def _look(review: Review, rule: Rule, references: References, tick: int) -> _Tar
         target = review.cache.reference_target(references, references.stem(field) or field, *name)
         now[key] = _entry(target, tick)
         known[key] = review.holds.targets.get(key, now[key])
-        changed = changed or _differs(known[key], target, tick, key in stored)
+        changed = changed or (known[key] != now[key] and _differs(known[key], target, tick, key in stored))
     return _Targets(known, now, changed)
 
 
+@once
 def _named(review: Review, rule: Rule, obj: Json) -> dict[str, tuple[str, str, str]]:
-    found = (each for root in rule.roots for each in _references(review, rule, lookup(obj, root)))
-    return {short_digest(canonical(each), 6): each for each in found}
+    return {
+        short_digest(canonical(each), 6): each
+        for root in rule.roots
+        for each in _references(review, rule, lookup(obj, root))
+    }
 
 
 def _references(review: Review, rule: Rule, value: Json) -> Iterator[tuple[str, str, str]]:
@@ -115,13 +119,13 @@ def _differs(entry: str, target: Target | None, tick: int, stored: bool) -> bool
 def is_stale(review: Review, rule: Rule, gits: Json, resolved: Json) -> bool:
     """Whether a reference in `gits` is resolved in `resolved` to something that its target is not."""
     references, stale = rule.references, False
-    for sent, live in [(gits, resolved), *_paired_elements(gits, resolved)] if references else ():
+    if not references:
+        return False
+    for sent, live in [(gits, resolved), *_paired_elements(gits, resolved)]:
         unresolved = set(_references(review, rule, live))
         values: dict[str, set[str]] = {}
         for key, *name in (each for each in _references(review, rule, sent) if each not in unresolved):
-            if references and (
-                found := review.cache.identifiers(references, references.stem(key) or key, *name)
-            ):
+            if found := review.cache.identifiers(references, references.stem(key) or key, *name):
                 if key not in values:
                     values[key] = _resolved_values(references, key, live)
                 stale = stale or values[key].isdisjoint(found)

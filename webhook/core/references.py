@@ -2,10 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from threading import Lock
 from typing import Literal, TypeAlias
-
-from cachetools import LRUCache, cached
 
 from webhook.core.limits import TooLarge
 from webhook.core.lists import pair
@@ -18,9 +15,6 @@ _SEARCH_BASE, _SEARCH_PER_ELEMENT, _BYTES_PER_TRY = 1024, 8, 256
 """How often unpaired elements are compared before a list counts as ambiguous. It keeps the time linear."""
 _MAX_SPELLINGS = 16
 """Of one resolved value's key. Each is tried with each reference, which can have as many."""
-
-_CACHED_CHARACTERS = 500_000
-"""A stem is a key in a request, so the size of its cache is bounded and not the count."""
 
 
 def siblings(*parents: Json) -> Siblings:
@@ -66,8 +60,8 @@ class References:
         """Yield each reference at any depth as its parent's location, the parent and its key."""
         if isinstance(value, dict):
             for key, item in value.items():
-                if isinstance(item, (dict, list)):
-                    if self.is_reference(key, item):
+                if type(item) is dict or type(item) is list:
+                    if self.suffix in key and self.is_reference(key, item):
                         yield location, value, key
                     else:
                         yield from self.find(item, (*location, key))
@@ -85,16 +79,11 @@ class References:
         return bool(gained)
 
 
-def _size(names: frozenset[str]) -> int:
-    return sum(100 + len(name) for name in names)
-
-
-@cached(LRUCache(_CACHED_CHARACTERS, _size), lock=Lock())
-def _value_names(stem: str, plural: bool, suffixes: tuple[str, ...]) -> frozenset[str]:
-    names = {stem, *(stem + suffix for suffix in suffixes)}
+def _value_names(stem: str, plural: bool, suffixes: tuple[str, ...]) -> set[str]:
+    names = [stem + suffix for suffix in ("", *suffixes)]
     if plural:
-        names = {stem, stem + "es", stem.removesuffix("y") + "ies", *(name + "s" for name in names)}
-    return frozenset(name.lower() for name in names)
+        names = [stem, stem + "es", stem.removesuffix("y") + "ies", *(name + "s" for name in names)]
+    return set(map(str.lower, names))
 
 
 def extends(old: Json, new: Json, references: References | None) -> bool:

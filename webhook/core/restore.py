@@ -31,6 +31,8 @@ def _at(edit: Edit) -> Location:
 
 def restore(review: Review, edits: list[Edit]) -> Merged:
     """Make the edits, all of which were found in the sent object."""
+    if not edits:
+        return Merged(review.sent, respelled=review.holds.respelled)
     edits = _outermost(edits)
     draft = Draft(review.sent)
     appended: dict[Location, list[Part]] = {}

@@ -136,16 +136,17 @@ class Review:
         return Manager(name[:128], "Update", subresource, self.sent.get("apiVersion", ""))
 
     def side(self, rule: Rule) -> Side:
-        if rule.of_names & self.writer.names:
+        names = self.writer.names
+        if not names.isdisjoint(rule.of_names):
             return Side.OF
-        return Side.AGAINST if rule.against_names & self.writer.names else Side.OTHER
+        return Side.OTHER if names.isdisjoint(rule.against_names) else Side.AGAINST
 
     def role(self, manager: Manager, rule: Rule | None = None) -> Role:
         doubted = manager.name in self.holds.doubted and manager == Manager(manager.name, "Apply")
         return role(manager, self.policy, None if doubted else rule)
 
     def is_deployers(self, manager: Manager) -> bool:
-        return self.role(manager) is Role.DEPLOYER
+        return role(manager, self.policy) is Role.DEPLOYER
 
     def is_controllers(self, manager: Manager, rule: Rule, hold: Hold) -> bool:
         return manager.name == hold.by or self.role(manager, rule) is Role.CONTROLLER
@@ -155,7 +156,7 @@ class Review:
 
     def is_unforced(self, manager: Manager) -> bool:
         """Whether an entry is that of a deployer which applies without force."""
-        return manager.applies and self.is_deployers(manager) and not self.forces(manager)
+        return manager.applies and not self.forces(manager) and self.is_deployers(manager)
 
     def is_released(self, rule: Rule, address: str) -> bool:
         """Whether `fieldkeeper release` has marked this field, a part of it or a parent."""

@@ -7,7 +7,7 @@ from functools import cached_property, lru_cache
 from typing import Literal, NamedTuple
 
 from webhook.core.globs import Globs
-from webhook.core.paths import Path
+from webhook.core.paths import Elements, Path
 from webhook.core.references import References
 from webhook.core.values import Json
 
@@ -220,6 +220,15 @@ class Rule:
     @cached_property
     def roots(self) -> tuple[tuple[str, ...], ...]:
         return tuple(dict.fromkeys(path.leading_keys for path in self.paths))
+
+    @cached_property
+    def starts(self) -> dict[tuple[str, ...], str]:
+        """The first two keys of each path, with their address."""
+        return {path.leading_keys[:2]: path.leading_addresses[:3][-1] for path in self.paths}
+
+    @cached_property
+    def enters_lists(self) -> bool:
+        return any(type(step) is Elements for path in self.paths for step in path.steps)
 
     @cached_property
     def of_names(self) -> frozenset[str]:

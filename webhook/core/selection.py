@@ -68,10 +68,14 @@ def is_annotated(request: Request) -> bool:
 
 def in_scope(rule: Rule, request: Request) -> bool:
     """Labels count on either object, as in an objectSelector: a write may be what wipes them."""
-    return any(
-        not any(scope.excludes(request.namespace, request.name, labels) for scope in rule.scopes)
-        for labels in (metadata_map(obj, "labels") for obj in (request.new, request.old or request.new))
-    )
+    for obj in (request.new, request.old or request.new):
+        labels = metadata_map(obj, "labels")
+        for scope in rule.scopes:
+            if scope.excludes(request.namespace, request.name, labels):
+                break
+        else:
+            return True
+    return False
 
 
 def _lacks_only_labels(rule: Rule, request: Request) -> bool:

@@ -90,7 +90,8 @@ def annotation(obj: Json, key: str) -> str | None:
 
 
 def same_but_for(annotations: list[str], old: Json, new: Json) -> bool:
-    was, now = (metadata_map(obj, "annotations") | dict.fromkeys(annotations, "") for obj in (old, new))
+    masked = dict.fromkeys(annotations, "")
+    was, now = metadata_map(old, "annotations") | masked, metadata_map(new, "annotations") | masked
     return was == now and same_content(old, new, ("labels", "finalizers", "ownerReferences"))
 
 

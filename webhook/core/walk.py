@@ -207,7 +207,7 @@ class Walk:
         for name in names:
             if (
                 self._everything
-                or key_token(name) in held
+                or (held and key_token(name) in held)
                 or (deep and type(live.get(name)) is type(sent.get(name)) is dict)
                 or not equal(live.get(name, ABSENT), sent.get(name, ABSENT))
             ):

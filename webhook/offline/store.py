@@ -1,6 +1,5 @@
 """One object as an API server would store it: field ownership first, then the webhook."""
 
-from dataclasses import replace
 from typing import NamedTuple
 
 from webhook.background import Expected
@@ -105,7 +104,7 @@ class Store:
         manager = client.manager if client.names_manager else ""
         where = (self.resource, metadata.get("namespace", ""), metadata["name"])
         request = Request(*where, client.user, new, self.object, _groups(client.user), manager, subresource)
-        self.review(replace(request, scaled=self.object) if subresource else request)
+        self.review(request._replace(scaled=self.object) if subresource else request)
 
     def review(self, request: Request) -> None:
         decision = decide(request, self.policy, self.cache)

@@ -7,10 +7,9 @@ from time import perf_counter
 
 from fastapi import FastAPI, HTTPException, Request, Response
 from fastapi.responses import JSONResponse, PlainTextResponse
-from starlette.background import BackgroundTask
 from starlette.requests import ClientDisconnect
 
-from webhook.admission.review import Answer, NotAReview
+from webhook.admission.review import NotAReview
 from webhook.server.bodies import BodyLimits, Turns, check_size
 from webhook.server.connection import CLIENT_NAMES
 from webhook.server.reply import Reply
@@ -46,12 +45,9 @@ def application(
             return _refusal(error)
         except ClientDisconnect:
             return Response(status_code=499)  # Nobody gets it.
-        after = BackgroundTask(report, reply.answered, perf_counter() - started) if reply.answered else None
-        return Response(reply.body, media_type="application/json", background=after)
-
-    async def report(answered: Answer, seconds: float) -> None:
-        await asyncio.sleep(0)  # uvloop sends what was written only once the task yields.
-        reviewer.report(answered, seconds)
+        if reply.answered:  # By the loop's next turn the reply is sent.
+            asyncio.get_running_loop().call_soon(reviewer.report, reply.answered, perf_counter() - started)
+        return Response(reply.body, media_type="application/json")
 
     # `app.post` would resolve parameters, of which these have none, for some 50 µs a review.
     for name, by in (

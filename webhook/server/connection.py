@@ -1,4 +1,4 @@
-"""What uvicorn leaves out of a connection: the client's certificate, and bounds on slow clients."""
+"""What uvicorn leaves out: the client's certificate, bounds on slow clients, and one write for an answer."""
 
 import asyncio
 import time
@@ -20,10 +20,26 @@ MAX_CONNECTIONS = 512
 _TOO_SLOW = f"the client took more than {CLIENT_SECONDS} s"
 
 
+class _OneWrite:
+    """The transport of one answer. uvicorn writes head and body apart, which would make two packets."""
+
+    def __init__(self, transport: asyncio.Transport) -> None:
+        self._write, self.close, self.is_closing = transport.write, transport.close, transport.is_closing
+        self._head: bytes | None = None
+
+    def write(self, data: bytes) -> None:
+        if self._head is None and data.startswith(STATUS_LINE[200]):
+            self._head = data
+        else:
+            self._write((self._head or b"") + data)
+            self._head = b""
+
+
 class Connection(HttpToolsProtocol):
     _reading: asyncio.TimerHandle | None = None
     _writing: asyncio.TimerHandle | None = None
     _head_bytes = 0
+    _unfinished = False
 
     def connection_made(self, transport: asyncio.Transport) -> None:  # type: ignore[override]
         if len(self.connections) >= MAX_CONNECTIONS:
@@ -50,9 +66,11 @@ class Connection(HttpToolsProtocol):
             timer.cancel()
 
     def data_received(self, data: bytes) -> None:
-        self._reading = self._reading or self.loop.call_later(CLIENT_SECONDS, self._refuse, 408, _TOO_SLOW)
         self._head_bytes += len(data)
+        self._unfinished = True
         super().data_received(data)
+        if self._unfinished and not self._reading:  # Most requests come in one piece, and need no timer.
+            self._reading = self.loop.call_later(CLIENT_SECONDS, self._refuse, 408, _TOO_SLOW)
         if self._head_bytes > MAX_HEAD_BYTES:
             self._refuse(431, f"the headers are larger than {MAX_HEAD_BYTES >> 10} KiB")
 
@@ -60,6 +78,8 @@ class Connection(HttpToolsProtocol):
         if len(self.pipeline) >= MAX_PIPELINED:
             raise OverflowError("too many pipelined requests")  # Stops the parser; uvicorn answers 400.
         super().on_headers_complete()
+        if self.scope["method"] == "POST" and self.cycle:  # After the head of a HEAD, nothing is written.
+            self.cycle.transport = _OneWrite(self.transport)  # type: ignore[assignment]
 
     def on_body(self, body: bytes) -> None:
         self._head_bytes = 0
@@ -68,7 +88,8 @@ class Connection(HttpToolsProtocol):
     def on_message_complete(self) -> None:
         if self._reading:
             self._reading.cancel()
-        self._reading, self._head_bytes, self.use = None, 0, (True, time.monotonic())
+        self._reading, self._unfinished = None, False
+        self._head_bytes, self.use = 0, (True, time.monotonic())
         super().on_message_complete()
         if self.cycle.response_complete:  # It was refused early, and the rest of its body stopped the timer.
             self._idle()

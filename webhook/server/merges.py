@@ -26,10 +26,10 @@ class Merge(NamedTuple):
     too_large: bool
 
 
-def merge_of(asked: Json, request: Request, decision: Decision, schema: Schema | None) -> Merge:
+def merge_of(asked: Json, request: Request, decision: Decision, schema: Schema | None, tries: bool) -> Merge:
     """Without a schema, a merge is safe if one of its sides is independent."""
     old, new, merged = request.old, request.new, decision.result
-    trial = trial_of(asked, request, merged)
+    trial = trial_of(asked, request, merged) if tries else None
     mixed = not (same_content(old, merged, ()) or same_content(new, merged, ()))
     if schema is None:
         safe = is_safe(request.resource, old, new, merged)

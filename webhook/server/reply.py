@@ -48,11 +48,11 @@ def allowed(uid: str) -> Reply:
 def reply_of(answered: Answer, merge: Merge | None = None) -> Reply:
     """Keep only what reports need: many answers can wait, and a parsed object is many times its size."""
     if request := answered.request:
-        answered.request = replace(
-            request, old=request.old and _identity(request.old), new=_identity(request.new)
+        answered.request = request._replace(
+            old=request.old and _identity(request.old), new=_identity(request.new)
         )
     if answered.decision:
-        answered.decision = replace(answered.decision, result=None)
+        answered.decision = answered.decision._replace(result=None)
     if error := answered.error:
         # Its frames hold the request and this answer, in a cycle that the collector is slow to find.
         answered.trace = logs.trace(error)

@@ -2,7 +2,6 @@
 
 import asyncio
 from collections.abc import Awaitable, Callable
-from dataclasses import replace
 from functools import partial
 from typing import Protocol, TypeVar
 
@@ -98,9 +97,9 @@ class Reviewer:
         def deciding(request: Request, policy: Policy, cache: ClusterCache) -> Decision:
             """The merge is described here, since checking the patch uses the request up."""
             nonlocal merge
-            decision = decide(replace(request, scaled=scaled) if scaled else request, policy, cache, let_go)
+            decision = decide(request._replace(scaled=scaled) if scaled else request, policy, cache, let_go)
             if let_go or decision.kept is not None:
-                merge = merge_of(asked, request, decision, schema)
+                merge = merge_of(asked, request, decision, schema, self.verifier.tries)
             return decision
 
         answered = answer(asked, policy, self.cache, deciding)

@@ -44,7 +44,7 @@ class Verifier:
     """With no cluster nothing is tried, and no custom resource is known to have a rule."""
 
     def __init__(self, trials: Trials | None = None, schemas: Schemas | None = None) -> None:
-        self._trials, self._schemas = trials, schemas
+        self._trials, self._schemas, self.tries = trials, schemas, trials is not None
         for result in Result:
             VERIFIED.labels(result.value)
 
