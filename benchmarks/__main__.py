@@ -43,13 +43,23 @@ def speed(directory: Path, parts: list[str]) -> None:
             headings = ["Review", "Size", "fieldkeeper", "OPA", "Empty webhook", "fieldkeeper / OPA"]
             table(headings, (cpu_row(*each) for each in reviews.items()))
         if "latency" in parts:
-            took = latency.milliseconds(plane, peers, ours)
-            rows = ([name, f"{ms:.2f} ms", f"{ms - bare:.2f} ms"] for name, (ms, bare) in took.items())
-            table(["Set-up", "One apply", "Added"], rows)
+            took = latency.beside_rivals(plane, peers, ours)
+            added = {name: ms - took[latency.NONE] for name, ms in took.items()}
+            rows = (
+                [name, f"{took[name]:.2f} ms", f"{ms:.2f} ms", f"{ms / added[latency.OPA]:.2f}"]
+                for name, ms in added.items()
+            )
+            table(["Set-up", "One apply", "Added", "Against OPA"], rows)
+    if "latency" in parts:
+        rows = (
+            [name, f"{bare:.2f} ms", f"{ms:.2f} ms", f"{ms - bare:.2f} ms, {ms / bare - 1:.0%}"]
+            for name, (bare, ms) in latency.with_the_chart(directory).items()
+        )
+        table(["An apply of", "No webhook", "The chart's defaults", "Added"], rows)
     if "scaling" in parts:
         grown = scaling.growth(reviews[samples.SELECTOR]).items()
-        rows = ([name, f"{a * 1000:.2f} ms", f"{b * 1000:.2f} ms", f"{b / a:.2f}"] for name, (a, b) in grown)
-        table(["Change", "Before", "After", "Ratio"], rows)
+        rows = ([name, *(f"{ratio:.1f} x" for ratio in ratios)] for name, ratios in grown)
+        table(["Change", "Time", "Peak memory"], rows)
 
 
 def headline(directory: Path) -> None:
@@ -83,21 +93,21 @@ def main() -> None:
         row = [f"{each:,.0f}" for each in (len(counts), statistics.median(counts), statistics.mean(counts))]
         table(["Recorded reviews", "Median function calls", "Mean"], [row])
     with tempfile.TemporaryDirectory() as name:
-        directory, sizes = Path(name), {}
+        directory = Path(name)
         if {"cpu", "latency", "scaling"} & set(parts):
             speed(directory, parts)
         if "memory" in parts:
             with ControlPlane(directory / "memory") as plane:
                 crds.install(plane.api, crds.stand_ins())
-                measured = memory.mebibytes(plane).items()
-                sizes |= {f"A replica, {state}": size for state, size in measured}
+                rows = (
+                    [state, *(f"{size:.0f} MiB" for size in sizes)]
+                    for state, sizes in memory.mebibytes(plane)
+                )
+                table(["A replica with", "Resident", "Of that, anonymous", "Peak"], rows)
         if "fights" in parts:
             with ControlPlane(directory / "fights") as plane:
-                sizes[f"`fieldkeeper fights` over {fights.OBJECTS:,} Deployments, at its peak"] = fights.peak(
-                    plane
-                )
-        if sizes:
-            table(["Process", "Resident memory"], ([name, f"{size:.0f} MiB"] for name, size in sizes.items()))
+                row = [f"{fights.OBJECTS:,} Deployments", f"{fights.peak(plane):.0f} MiB"]
+                table(["`fieldkeeper fights` over", "Peak"], [row])
 
 
 if __name__ == "__main__":

@@ -10,7 +10,6 @@ from unittest.mock import patch
 
 from benchmarks import samples
 from tests.testbed import crds, kubelet
-from tests.testbed.api import reference
 from tests.testbed.control_plane import ControlPlane
 from tests.testbed.deployers.flux import Flux
 from tests.testbed.documents import Object, content
@@ -24,7 +23,6 @@ CONCURRENT = 4
 """kustomize-controller's default for --concurrent-ssa."""
 NONE, OURS, UNTRIED = "no webhook", "the chart's defaults", "`verifyMerges: false`"
 _VALUES = {NONE: None, OURS: {}, UNTRIED: {"webhook": {"verifyMerges": False}}}
-_FLAGGER = "system:serviceaccount:flagger-system:flagger"
 
 
 class Cost(NamedTuple):
@@ -51,33 +49,23 @@ class Cluster:
             self.release.install(values)
             self.release.wait_until_called()
         self._flux = plane.api.acting_as(Flux.user, Flux.manager)
-        self._flagger = plane.api.acting_as(_FLAGGER, "flagger/v1")
         self._namespace = Namespace(plane)
         self._manifests = [samples.service(self._namespace, f"app-{n}") for n in range(SERVICES)]
-        self._each(self._add_canary)
+        self._each(lambda git: samples.add_canary(self._namespace, git["metadata"]["name"]))
         time.sleep(1)  # For the webhook's watch.
-        self._each(lambda git: self._answer(self._flux.apply(git, Flux.manager, force=True).object))
+        self._each(self._apply)
 
     def _each(self, work) -> list:
         with ThreadPoolExecutor(CONCURRENT) as pool:
             return list(pool.map(work, self._manifests))
 
-    def _add_canary(self, git: Object) -> None:
-        name = git["metadata"]["name"]
-        target = {"apiVersion": "apps/v1", "kind": "Deployment", "name": name}
-        spec = {"targetRef": target, "service": {"port": 80, "targetPort": 3000}}
-        self._namespace.create(reference("flagger.app/v1beta1", "Canary", name) | {"spec": spec})
-
-    def _answer(self, seen: Object) -> None:
-        """Flagger has the Service from its watch, so it reads nothing."""
-        selector = {"app": f"{seen['metadata']['name']}-primary"}
-        if seen["spec"]["selector"] != selector:
-            self._flagger.update(seen | {"spec": seen["spec"] | {"selector": selector}})
+    def _apply(self, git: Object) -> None:
+        samples.point_at_primary(self._namespace, self._flux.apply(git, Flux.manager, force=True).object)
 
     def _reconcile(self, git: Object) -> None:
         live = self._flux.get(git)
         if content(self._flux.apply(git, Flux.manager, force=True, dry_run=True).object) != content(live):
-            self._answer(self._flux.apply(git, Flux.manager, force=True).object)
+            self._apply(git)
 
     def _used(self) -> list[float]:
         pods = self.release.pods if self.release else []
@@ -99,8 +87,7 @@ class Cluster:
 def costs(directory: Path) -> dict[str, Cost]:
     """The clusters take turns, and the first round only warms up. Each cost is the median round's."""
     with ExitStack() as cleanup:
-        # As often as the chart asks for. Tests probe far more often, to be quick.
-        cleanup.enter_context(patch.object(kubelet, "SYNC_PERIOD", 3))
+        cleanup.enter_context(patch.object(kubelet, "SYNC_PERIOD", samples.PROBE_SECONDS))
         clusters = {
             name: Cluster(directory / str(number), values, cleanup)
             for number, (name, values) in enumerate(_VALUES.items())

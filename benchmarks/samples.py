@@ -14,6 +14,8 @@ SELECTOR = "Service selector with a hold, revert undone"
 UNHELD = "Service selector with no hold yet, revert undone"
 ECS = "ECS Service with 20 KB of status, revert undone"
 NO_PATCH = "Service, no patch needed"
+PROBE_SECONDS = 3
+"""As often as the chart asks for. Tests probe far more often, to be quick."""
 
 
 def service(namespace: Namespace, name: str = "wiki") -> Object:
@@ -27,11 +29,23 @@ def apply(namespace: Namespace, manifest: Object, dry_run: bool = False) -> Obje
     return namespace.api.apply(manifest, Flux.manager, force=True, dry_run=dry_run).object
 
 
+def add_canary(namespace: Namespace, name: str) -> None:
+    target = {"apiVersion": "apps/v1", "kind": "Deployment", "name": name}
+    spec = {"targetRef": target, "service": {"port": 80, "targetPort": 3000}}
+    namespace.create(reference("flagger.app/v1beta1", "Canary", name) | {"spec": spec})
+
+
+def point_at_primary(namespace: Namespace, seen: Object) -> None:
+    """Flagger has the Service from its watch, so it reads nothing."""
+    selector = {"app": f"{seen['metadata']['name']}-primary"}
+    if seen["spec"]["selector"] != selector:
+        flagger = namespace.api.acting_as("system:serviceaccount:flagger-system:flagger", "flagger/v1")
+        flagger.update(seen | {"spec": seen["spec"] | {"selector": selector}})
+
+
 def start_canary(namespace: Namespace) -> Object:
     """Flux applies a Service, and Flagger points it at the primary. Returns the manifest."""
-    canary = reference("flagger.app/v1beta1", "Canary", "wiki")
-    target = {"apiVersion": "apps/v1", "kind": "Deployment", "name": "wiki"}
-    namespace.create(canary | {"spec": {"targetRef": target, "service": {"port": 80, "targetPort": 3000}}})
+    add_canary(namespace, "wiki")
     manifest = service(namespace)
     apply(namespace, manifest)
     Flagger(namespace.api, markers=False).reconcile(manifest)

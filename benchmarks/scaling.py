@@ -1,4 +1,4 @@
-"""How the time of one review grows, from body in to body out, with no HTTP.
+"""How the time and the memory of one review grow, from body in to body out, with no HTTP.
 
 Run as a program, it sends a server the reviews in which two quantities could multiply.
 """
@@ -8,6 +8,7 @@ import copy
 import sys
 import tempfile
 import time
+import tracemalloc
 from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -100,8 +101,17 @@ def _seconds(cases: list[Case]) -> list[float]:
     return best
 
 
+def _peak_bytes(chosen: Policy, body: bytes) -> int:
+    tracemalloc.start()
+    try:
+        answer(parse_review(body), chosen, ClusterCache()).encode()
+        return tracemalloc.get_traced_memory()[1]
+    finally:
+        tracemalloc.stop()
+
+
 def growth(sample: bytes) -> dict[str, list[float]]:
-    """Return seconds before and after. `sample` is a review that the default presets patch."""
+    """Return how many times the time and the memory grow. `sample` is a review that the presets patch."""
     calm_collector()
     tenfold = {
         "list elements, by key": _elements("name"),
@@ -109,15 +119,20 @@ def growth(sample: bytes) -> dict[str, list[float]]:
         "list elements, ACK's Refs": _references,
         "held fields": _held_fields,
     }
-    found = {f"10 x the {name}": _seconds([make(SMALL), make(SMALL * 10)]) for name, make in tenfold.items()}
-    found["10 x the object size"] = _seconds([_size(SMALL_SIZE), _size(SMALL_SIZE * 10)])
+    found = {f"10 x the {name}": [make(SMALL), make(SMALL * 10)] for name, make in tenfold.items()}
+    found["10 x the object size"] = [_size(SMALL_SIZE), _size(SMALL_SIZE * 10)]
     rules = [
         {"name": f"r{n}", "resources": [f"r{n}.example.com"], "keep": ["spec.x"], "of": "flagger"}
         for n in range(1000)
     ]
     presets = ["ack", "flagger", "kapp"]
-    both = [(policy(presets=presets, rules=each), sample) for each in ([], rules)]
-    return found | {"1,000 rules for other resources": _seconds(both)}
+    found["1,000 rules for other resources"] = [
+        (policy(presets=presets, rules=each), sample) for each in ([], rules)
+    ]
+    return {
+        name: [after / before for before, after in (_seconds(cases), [_peak_bytes(*each) for each in cases])]
+        for name, cases in found.items()
+    }
 
 
 def _beside_small_ones(bodies: Iterable[bytes]) -> tuple[float, float, float, bool]:

@@ -1,6 +1,8 @@
 """`serve`: the webhook's flags."""
 
+import os
 from datetime import timedelta
+from importlib import import_module
 from typing import Annotated, Any
 
 import typer
@@ -107,9 +109,19 @@ def serve(
             context.fail(f"{_flag(name)} needs {' or '.join(map(_flag, _NEEDS[name]))}")
         if _EXCLUDES.get(name) in given:
             context.fail(f"{_flag(name)} does not go with {_flag(_EXCLUDES[name])}")
+    _import_aiohttp()
     from webhook.server.run import run  # It brings FastAPI, which `--help` does not need.
 
     return run(Options(**context.params))
+
+
+def _import_aiohttp() -> None:
+    """Leave out 4 MiB that it would load and never use: two copies of the system's CAs, and C++ for hooks."""
+    before = os.environ.copy()
+    os.environ.update(SSL_CERT_FILE=os.devnull, FROZENLIST_NO_EXTENSIONS="1")
+    import_module("aiohttp")
+    os.environ.clear()
+    os.environ.update(before)
 
 
 def _flag(name: str) -> str:

@@ -100,6 +100,9 @@ spec:
             {{- /* Not a flag, which an older image would refuse. */}}
             - name: FIELDKEEPER_DIGEST_SECRET
               value: {{ $name }}-digests
+            {{- /* Otherwise glibc gives each watch's thread a heap of its own, though only one runs at a time. */}}
+            - name: MALLOC_ARENA_MAX
+              value: "1"
             - name: POD_IP
               valueFrom:
                 fieldRef: {apiVersion: v1, fieldPath: status.podIP}
