@@ -31,6 +31,7 @@ def test_doctor(release, tenant):
     healthy = doctor()
     assert [finding for (_, status), finding in healthy.items() if status != "ok"] == []
     assert {"policy", "registration", "certificate", "round trip", "rules"} <= {check for check, _ in healthy}
+    assert ("ignores", "ok") not in healthy, "the chart's own rules for kapp are nobody's ignore settings"
 
     fight = flagger_service(tenant, "argocd")
     fight.round()

@@ -93,6 +93,17 @@ scenarios:
       - git: {metadata: {annotations: {fieldkeeper.io/allow: image-guard}}}
         expect: {/spec/template/spec/initContainers/0/image: "example.org/seed:1"}
 
+  refused-removal-lands-once-allowed:
+    about: Helm compares with the last release that succeeded, which still has the key.
+    policy: {rules: [{name: pin, resources: [configmaps], keep: [data.key], action: deny}]}
+    git: {apiVersion: v1, kind: ConfigMap, metadata: {name: front}, data: {key: a, other: b}}
+    deployers: [helm]
+    fight: false
+    steps:
+      - deploy
+      - {git: {data: {key: null}}, fails: pin}
+      - {git: {metadata: {annotations: {fieldkeeper.io/allow: pin}}}, expect: {/data/key: $absent}}
+
   denial-recreates-nothing:
     about: Flux recreates on a 409, a 422, "is immutable" or "immutable field"; kapp on a 422.
     policy: *strict

@@ -156,11 +156,11 @@ def _endings(kept: Kept) -> list[str]:
     if rule.basis is Basis.PIN:
         endings = [f"the object is annotated {ALLOW}: {rule.name}"]
     elif rule.basis is Basis.OWNER:
-        endings = [f"{kept.of} removes it"]
+        endings = ["its owner removes it"]
     else:
         endings = ["Git changes it" if rule.until == "changed" else "Git adopts it"]
         endings += [f"Git sets {output.brief(value)}" for value in rule.unless_incoming]
-        endings += [f"{kept.of} puts Git's value back"] if kept.evidence == "hold" else []
+        endings += ["its writer puts Git's value back"] if kept.evidence == "hold" else []
     if rule.manual:
         endings = ["Git changes it", "the manual hold ends"]
     if rule.annotated:

@@ -29,6 +29,8 @@ _SMALL = 2**16
 _SUFFIXES = (".yaml", ".yml", ".json")
 _EXCLUDED = ("kube-system", "kube-node-lease")
 """The chart's default."""
+_CHARTS_OWN = "fieldkeeper.io/own"
+"""Marks the rules by which kapp installs fieldkeeper itself."""
 _HOLDERS = (
     "applications.argoproj.io",
     "applicationsets.argoproj.io",
@@ -124,7 +126,7 @@ def kinds_of(cluster: Cluster) -> Kinds:
 def in_cluster(cluster: Cluster) -> Iterator[Document]:
     lists: list[tuple[Resource, Json]] = [(each, {}) for each in cluster.resources if each.name in _HOLDERS]
     lists += [(CONFIG_MAPS, {"fieldSelector": "metadata.name=argocd-cm"})]
-    lists += [(CONFIG_MAPS, {"labelSelector": kapp.LABEL})]
+    lists += [(CONFIG_MAPS, {"labelSelector": f"{kapp.LABEL},!{_CHARTS_OWN}"})]
     for resource, query in lists:
         try:
             for obj in cluster.client.items(resource.path(), **query):

@@ -46,11 +46,11 @@ class Model:
         self.show_context()
 
     def deploy(self, deployer: str, manifest: Json) -> list[str]:
-        def send() -> None:
-            DEPLOYERS[deployer](self._store, self._placed(manifest), self._deployed.get(deployer))
-            self._deployed[deployer] = self._placed(manifest)
-
-        return self._answered(send)
+        """After a refusal, Helm goes on from the last manifest that it did deploy."""
+        placed, previous = self._placed(manifest), self._deployed.get(deployer)
+        warnings = self._answered(lambda: DEPLOYERS[deployer](self._store, placed, previous))
+        self._deployed[deployer] = self._placed(manifest)
+        return warnings
 
     def write(self, controller: str | None, manifest: Json, change: Json) -> list[str]:
         writer = self._scenario.controllers[controller] if controller else self._scenario.controller

@@ -6,7 +6,7 @@ kind: ConfigMap
 metadata:
   name: {{ $name }}-kapp
   namespace: {{ .Release.Namespace | quote }}
-  labels: {{- include "fieldkeeper.labelsWith" (list . (dict "kapp.k14s.io/config" "")) | nindent 4 }}
+  labels: {{- include "fieldkeeper.labelsWith" (list . (dict "kapp.k14s.io/config" "" "fieldkeeper.io/own" "")) | nindent 4 }}
 data:
   config.yml: |
     apiVersion: kapp.k14s.io/v1alpha1
