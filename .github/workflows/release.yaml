@@ -2,6 +2,8 @@
 #
 # Set the repository variable REPOSITORY to a registry and a path in it, such as registry.example.com/platform.
 # For a registry other than GitHub's own, also set the secrets REGISTRY_USER and REGISTRY_PASSWORD.
+#
+# This workflow passes actionlint, and has not been run.
 name: Release
 
 on:

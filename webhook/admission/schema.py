@@ -2,6 +2,9 @@
 
 The stored object and the write are each valid. So a rule holds for the merge if all that it reads is as
 one of those two has it. No rule is evaluated: Kubernetes' CEL has functions that no library here has.
+
+If a CRD has gained a rule that the stored value breaks, the merge is wrongly taken for safe. Only a trial
+shows that.
 """
 
 import re

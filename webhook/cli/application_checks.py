@@ -1,4 +1,8 @@
-"""For `doctor`: Argo CD Applications whose diff misses the webhook, or misses what Git removes."""
+"""For `doctor`: Argo CD Applications whose diff misses the webhook, or misses what Git removes.
+
+An object's own sync-options annotation is not read, though Replace=true or ServerSideApply=false there has
+the same effect.
+"""
 
 import re
 from collections.abc import Iterator

@@ -1,4 +1,8 @@
-"""`backfill`: giving a Helm release's objects the annotation that `kubectl apply` would have written."""
+"""`backfill`: giving a Helm release's objects the annotation that `kubectl apply` would have written.
+
+Like any annotation, this one raises a Deployment's generation, with no rollout. Pulumi needs it to import
+objects only before pulumi-kubernetes 3.13.
+"""
 
 from typing import Annotated
 

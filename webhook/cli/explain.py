@@ -1,4 +1,8 @@
-"""`explain`: what is kept on an object, for whom, against whom, and until when."""
+"""`explain`: what is kept on an object, for whom, against whom, and until when.
+
+A write to /scale records no account or time, nor does a hold of an earlier version. The field manager then
+stands in parentheses, and the Event HoldMade has the account for an hour.
+"""
 
 import time
 from collections.abc import Iterator

@@ -1,4 +1,7 @@
-"""`fights`: watching a cluster for fields that flip between writers."""
+"""`fights`: watching a cluster for fields that flip between writers.
+
+A watch shows field managers and no users, and it cannot see a write that was refused.
+"""
 
 import sys
 import time

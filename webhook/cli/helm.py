@@ -1,4 +1,7 @@
-"""Reading releases from the storage of Helm 3 and 4."""
+"""Reading releases from the storage of Helm 3 and 4.
+
+Helm's SQL storage and Helm 2 are not read. Hooks and crds/ are no part of a release's manifest.
+"""
 
 import base64
 import zlib

@@ -1,4 +1,10 @@
-"""`release`: letting Git win once, or removing every hold before an uninstall."""
+"""`release`: letting Git win once, or removing every hold before an uninstall.
+
+- The mark overrides all evidence until the deployer's next real write removes it. The deployer must still
+  send its value, which client-side Helm does not for an unchanged custom resource.
+- While the webhook is enforcing, controllers make new holds after `--all`. So run it after the uninstall, or
+  put the policy in audit mode first.
+"""
 
 from typing import Annotated
 

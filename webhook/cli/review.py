@@ -1,4 +1,7 @@
-"""`review`: what a policy would do, with no cluster."""
+"""`review`: what a policy would do, with no cluster.
+
+An AdmissionReview is judged as the server would judge it if its trial were accepted.
+"""
 
 import json
 import sys

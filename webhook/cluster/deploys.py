@@ -1,4 +1,8 @@
-"""The deploys that this replica has seen of workloads with a note of Git's count."""
+"""The deploys that this replica has seen of workloads with a note of Git's count.
+
+A deploy in an outage can drop or adopt the count with no write, and leave the note wrong. So a replica hands
+back only the count of a workload that it has seen deployed.
+"""
 
 from threading import Lock
 

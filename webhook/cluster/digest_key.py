@@ -1,4 +1,8 @@
-"""The installation's key for the digests of Secrets' values, in a Secret that all replicas share."""
+"""The installation's key for the digests of Secrets' values, in a Secret that all replicas share.
+
+If the Secret is deleted, `helm upgrade` must make it again before the replicas restart. With the key lost,
+each hold on a Secret is void, and can be reverted once.
+"""
 
 import base64
 from collections.abc import Callable

@@ -6,6 +6,9 @@ them answered, a held field would be back as it is stored, or its hold would hav
 
 An error in a condition refuses the write even while the webhook is up. So each step tests its value's type,
 and no loop runs over more than a bounded number of items.
+
+Replicas of a version without `/backstop` answer it with 404, so `outage: refuse` is set after an upgrade and
+removed before a rollback.
 """
 
 from collections.abc import Sequence

@@ -1,4 +1,8 @@
-"""The background write that hands a deployer's value back."""
+"""The background write that hands a deployer's value back.
+
+A hand-back is made only once a dry run shows that the webhook is called for it, since the webhook gives the
+field's ownership back.
+"""
 
 import threading
 import time

@@ -1,4 +1,7 @@
-"""The gauge of holds, by namespace and rule. It is counted from lists of metadata, and only while scraped."""
+"""The gauge of holds, by namespace and rule. It is counted from lists of metadata, and only while scraped.
+
+It misses what the account may not list, and a count that Helm 4 owns under a manual hold.
+"""
 
 import time
 from collections import Counter

@@ -2,6 +2,9 @@
 
 The chart creates and deletes the configuration, and leaves out the fields written here. So each field has
 one writer, and there is nothing for Helm, Flux or Argo CD to fight over.
+
+A deleted configuration is not made again, so that deleting it switches the webhook off until the next
+upgrade or sync.
 """
 
 import base64

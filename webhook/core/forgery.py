@@ -1,4 +1,9 @@
-"""Keeping others from planting what counts as evidence for a controller. Anyone can claim a field manager."""
+"""Keeping others from planting what counts as evidence for a controller. Anyone can claim a field manager.
+
+A doubt lives in the annotation, so it is lost in a write that the webhook does not see. Digests are not
+signatures: such a write can also plant a hold, as can one to `/status` on kinds where that changes
+annotations.
+"""
 
 from collections.abc import Iterator
 

@@ -2,6 +2,9 @@
 
 Flux and Pulumi take over what kubectl owns in order to prune it, so the label gets an owner of another name.
 kapp and some controllers replace all labels, so it is put back. One that Git declares is Git's to remove.
+
+While no replica answers, neither happens. A field manager that Flux leaves alone, or the label in Git, does
+the job then.
 """
 
 from webhook.core.annotations import with_owners

@@ -1,6 +1,11 @@
 """The rules that an object brings with it, in the annotation `fieldkeeper.io/keep`.
 
 Anyone may write the annotation, so it counts only as a deployer declares it, and only against that deployer.
+
+- Only kubectl, kapp and client-side Argo CD record a manifest, so only under them does a change land in the
+  same commit that brings the annotation.
+- Client-side Helm sends no unchanged field of a custom resource, so there the controller's value stays when
+  the annotation leaves Git, as with no webhook.
 """
 
 from collections.abc import Iterable, Iterator

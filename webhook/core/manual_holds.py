@@ -3,6 +3,14 @@
 `fieldkeeper hold` asks by a write of its own, of which nothing is stored but the webhook's record among the
 holds. While that is open the object has one more rule, whose paths are whatever members change. Once it has
 ended the rule's condition fails, and the next deploy takes the record and its holds away.
+
+- Removing a label or annotation is not held, because deployers track an object by them.
+- Taking a hold again sets a new end and reason, and never narrows the paths. Until the next deploy, it also
+  takes up the edits of a hold that has ended.
+- Another person's edit of a held field lands, and ends the hold on that field alone. In audit mode no hold
+  can be taken.
+- Client-side Helm sends only what the chart has changed, so it does not bring Git's value back to a custom
+  resource when the hold ends.
 """
 
 from collections.abc import Iterator, Mapping

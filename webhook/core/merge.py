@@ -1,7 +1,7 @@
 """The decision on one write: a three-way merge of each field that a rule names.
 
 The three are Git's last value, which the hold remembers; Git's new value, which the write brings; and the
-live value. In each table the first row that fits wins. docs/how-it-works.md has the promises named here.
+live value. In each table the first row that fits wins. docs/internals.md has the promises named here.
 
 Each row ends in a verdict:
 

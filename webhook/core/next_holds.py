@@ -1,4 +1,8 @@
-"""Making holds, and working out which last: from the stored object and the result, not through the edits."""
+"""Making holds, and working out which last: from the stored object and the result, not through the edits.
+
+Under `until: released` and client-side Argo CD, a change to a kept map or list shows in the hold only at the
+next sync.
+"""
 
 from webhook.core.added_annotations import added_with
 from webhook.core.decision import Cause

@@ -2,6 +2,9 @@
 
 Where the account is what counts, the webhook signs that entry: it gives it the account's name. To tell
 whether it counts takes the scaled object, which the server reads. Without that, it is signed in case.
+
+Past ten updaters the API server merges the oldest entries, so a manual hold then loses a count from `kubectl
+scale`. Under Helm 4 such a count shows no account, and passes for an autoscaler's.
 """
 
 from collections.abc import Iterator

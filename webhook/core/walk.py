@@ -1,4 +1,8 @@
-"""Following a path through the stored and the sent object at once."""
+"""Following a path through the stored and the sent object at once.
+
+Elements of a list that have the same key are left alone. Elements that lack their keys are paired by
+content.
+"""
 
 from collections import Counter
 from typing import NamedTuple

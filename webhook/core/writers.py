@@ -1,4 +1,10 @@
-"""Who makes a write, and how much of their manifest it shows."""
+"""Who makes a write, and how much of their manifest it shows.
+
+- A write in a deployer's style is the deployer's, even if a controller's `users` match. A controller that
+  embeds Helm must list that field manager as its own.
+- Whoever poses as a deployer gains no hold, but their labels are kept against controllers and a pin can keep
+  their value.
+"""
 
 from collections.abc import Iterable
 from enum import Enum, auto

@@ -1,4 +1,7 @@
-"""Playing a fight's writes again through the core, to see what a setting would have made of them."""
+"""Playing a fight's writes again through the core, to see what a setting would have made of them.
+
+The replay runs no controller, so a suggested rule should still be tried in audit mode.
+"""
 
 from typing import NamedTuple
 

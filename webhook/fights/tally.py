@@ -21,7 +21,7 @@ HIDDEN = "<hidden>"
 _MAX_FIELDS = 100_000
 """Past this the oldest quiet fields are forgotten, so that a busy cluster cannot fill the memory."""
 MAX_REMEMBERED_BYTES = 32 << 20
-"""Past this, the object that was written longest ago loses its remembered writes."""
+"""Past this, the object that was written longest ago loses its remembered writes, and so its suggestion."""
 _REMEMBERED_WRITES = 12
 _REMEMBERED_VALUES = 8
 _SALT = secrets.token_bytes(16)

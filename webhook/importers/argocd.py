@@ -1,4 +1,7 @@
-"""Argo CD's `ignoreDifferences`: in an Application, an ApplicationSet, the instance, or an annotation."""
+"""Argo CD's `ignoreDifferences`: in an Application, an ApplicationSet, the instance, or an annotation.
+
+An Application's entry for Secrets must name its Secret, unless `-A` can list them.
+"""
 
 import re
 from collections.abc import Iterator

@@ -1,4 +1,8 @@
-"""Reading the annotations `fieldkeeper.io/keep` and `fieldkeeper.io/keep-for`, as people type them."""
+"""Reading the annotations `fieldkeeper.io/keep` and `fieldkeeper.io/keep-for`, as people type them.
+
+Fields and accounts are not checked here, since the webhook reads neither schemas nor accounts. `explain` and
+`doctor` check them.
+"""
 
 import re
 from collections.abc import Callable, Iterator

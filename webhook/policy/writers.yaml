@@ -1,3 +1,9 @@
+# Sveltos writes Helm charts under another field manager, inferred to be `manager`, which is too common to list. There
+# only `until: released` is sure to keep a field.
+# The field manager of Compositions was read from Crossplane's source at an unrecorded version.
+# Adding `terraform-provider-helm*` to the writer `helm` makes Terraform's Helm provider a deployer.
+# Argo CD's client-side diffs run in its own process and never meet the webhook. A parent app can show OutOfSync for a
+# moment while a child syncs, with or without holds.
 apiVersion: fieldkeeper.io/v1
 kind: Policy
 description: The built-in writers. A policy's own `writers` add to them or override them key by key.

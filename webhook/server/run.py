@@ -21,7 +21,8 @@ KEEP_ALIVE_SECONDS = 120
 CONNECTION_SECONDS = 300
 """A connection this old closes after its next answer, so that a new replica gets its share."""
 MAX_OPEN_FILES = 4096
-"""Bounds the connections that uvicorn does not see: those in their handshake, at 50 KB each, and scrapes."""
+"""Bounds the connections that uvicorn does not see: those in their handshake, at 50 KB each, and scrapes.
+The event loop ends a handshake after 60 s."""
 
 
 class _Server(uvicorn.Server):

@@ -1,4 +1,8 @@
-"""One trial: the dry run that asks the API server about a merge, and what its answer means."""
+"""One trial: the dry run that asks the API server about a merge, and what its answer means.
+
+A trial runs under the webhook's own account, since impersonation would be a real right to write. Its answer
+shows the object's `status`, and whether a guess at an immutable field is right.
+"""
 
 import asyncio
 import re

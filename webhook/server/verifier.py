@@ -1,4 +1,7 @@
-"""Choosing between a merge and the write as it was sent, so that no kept field gets a write refused."""
+"""Choosing between a merge and the write as it was sent, so that no kept field gets a write refused.
+
+No verdict is remembered, and pure reverts are tried too, since an admission policy can arrive at any time.
+"""
 
 import asyncio
 import re

@@ -8,6 +8,8 @@
 {{- range include "fieldkeeper.handedBack" . | fromJsonArray }}{{ $confined = without $confined . }}{{ end }}
 {{- $first := include "fieldkeeper.confining" (list . (printf "%s-verify" $name)) }}
 {{- $second := include "fieldkeeper.confined" (list . (printf "%s-verify" $name)) }}
+{{- /* A post-renderer, as in Flux's helm-controller, can sort the list by kind. The right then comes a moment early. */}}
+{{- /* An aggregated API server enforces the policy only if it runs admission policies. */}}
 {{- if $resources -}}
 # A list, since Helm keeps its order. By kind, it would grant the right before the policy that confines it.
 apiVersion: v1

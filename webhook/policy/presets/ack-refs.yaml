@@ -1,3 +1,6 @@
+# An object whose Refs all point into other namespaces cannot be respelled, so it is treated as under `ack`.
+# kapp sends nothing unless it sees a difference, so each of its deploys is made to write the object's metadata, which
+# ACK ignores.
 apiVersion: fieldkeeper.io/v1
 kind: Policy
 description: As `ack`, but Refs stay as Git has them, and their ARNs and IDs are never stored.

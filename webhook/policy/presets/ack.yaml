@@ -1,3 +1,9 @@
+# ACK reconciles only when the spec changes. So when a Ref's target is recreated, or a TaskDefinition gets a new
+# revision, Git's Ref is let through once.
+# ACK stops reconciling an object that has both a Ref and its value. If the manifest itself sets both, they are stored
+# with a warning, since nothing says which is meant.
+# A field that ACK filled in is cleared when Git sets it to null, or removes it after declaring it. It is kept when
+# kapp merely omits it.
 apiVersion: fieldkeeper.io/v1
 kind: Policy
 description: What ACK resolves, adds and reorders, stored in ACK's form for as long as Git sends the same.

@@ -1,3 +1,4 @@
+# Each Rollout chooses the names of its header and mirror routes, so no preset can keep them.
 apiVersion: fieldkeeper.io/v1
 kind: Policy
 description: The pod hash, the traffic weights and the count of a referenced Deployment, as Argo Rollouts writes them.

@@ -1,3 +1,4 @@
+# An HPA's own 0, which Kubernetes 1.37 allows by default, is kept. Any other 0 is kept only under KEDA.
 apiVersion: fieldkeeper.io/v1
 kind: Policy
 description: The replica count under an HPA or KEDA.

@@ -1,3 +1,5 @@
+# Handing the DaemonSet's node selector back takes a confined right, and so Kubernetes 1.30. Without it the selector
+# is not held.
 apiVersion: fieldkeeper.io/v1
 kind: Policy
 description: Flagger's selector, ports and markers on a Service, the deployer's labels, and what stops its target.

@@ -1,3 +1,7 @@
+# Argo CD renders charts with no `lookup`, so each commit brings new random values. A listed key keeps a value that a
+# person set too, and its removal in Git lands.
+# Only Secrets with the annotation are sent to the webhook. Where a chart cannot annotate one, a pin of its keys does
+# the same.
 apiVersion: fieldkeeper.io/v1
 kind: Policy
 description: The keys of a Secret that its annotation fieldkeeper.io/generated lists, which a chart fills at random.

@@ -1,3 +1,4 @@
+# Handing `suspend` back takes a confined right, and so Kubernetes 1.30. Without it, CronJobs wake on the next deploy.
 apiVersion: fieldkeeper.io/v1
 kind: Policy
 description: The replica counts and suspended CronJobs of a namespace that kube-green has put to sleep.

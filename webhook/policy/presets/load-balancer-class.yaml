@@ -1,3 +1,5 @@
+# The AWS Load Balancer Controller's webhook sets the class. kapp, `helm --force`, `Replace=true` and operators that
+# rebuild the Service all omit it.
 apiVersion: fieldkeeper.io/v1
 kind: Policy
 description: The class that a webhook gave a Service as it was created, without which no update is accepted.

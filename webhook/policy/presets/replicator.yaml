@@ -1,3 +1,4 @@
+# The replicator does not refill an object that a deploy has emptied.
 apiVersion: fieldkeeper.io/v1
 kind: Policy
 description: The data that kubernetes-replicator copies into a Secret or a ConfigMap.

@@ -1,3 +1,5 @@
+# Flux and Pulumi take the annotation over and prune it. They still come to own it, so in an outage they prune it as
+# with no webhook.
 apiVersion: fieldkeeper.io/v1
 kind: Policy
 description: The mark of a kubectl rollout restart, so that the pods do not roll a second time.
