@@ -175,3 +175,24 @@ def test_a_kind_that_is_not_watched_fails_the_command(namespace):
     done = look(namespace, "svc,cm", "-d", "1s", "--kubeconfig", kubeconfig)
     assert_refused(done, "1 kinds were not watched, such as configmaps")
     succeeded(look(namespace, "svc", "-d", "1s", "--kubeconfig", kubeconfig))
+
+
+def test_helm_values_go_on_with_the_rules_and_presets_that_are_installed(namespace, tmp_path):
+    rule = {
+        "name": "widgets-of-controllers-1",
+        "resources": ["configmaps"],
+        "keep": ["data.a"],
+        "of": "controllers",
+    }
+    presets = ["autoscaling", {"name": "kapp", "mode": "audit"}]
+    (tmp_path / "values.yaml").write_text(yaml.safe_dump({"policy": {"presets": presets, "rules": [rule]}}))
+    flagger, custom = (
+        flagger_service(namespace, "flux"),
+        duel(namespace, WIDGET | widget(100, 0), widget(70, 30)),
+    )
+    with running(flagger.round, custom):
+        printed = succeeded(look(namespace, "-d", "3s", "--values", "--policy", tmp_path / "values.yaml"))
+    values = yaml.safe_load(printed)["policy"]
+    assert values["presets"] == [*presets, "flagger"]
+    assert values["rules"][0]["name"] == "widgets-of-controllers-2" and values["rules"][1:] == [rule]
+    assert "valid" in succeeded(fieldkeeper("validate", "-", stdin=printed))

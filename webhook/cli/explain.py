@@ -162,7 +162,7 @@ def _endings(kept: Kept) -> list[str]:
     elif rule.basis is Basis.OWNER:
         endings = ["its owner removes it"]
     else:
-        endings = ["Git changes it" if rule.until == "changed" else "Git adopts it"]
+        endings = ["Git changes it" if rule.until == "changed" else "Git sets the stored value"]
         endings += [f"Git sets {output.brief(value)}" for value in rule.unless_incoming]
         endings += ["its writer puts Git's value back"] if kept.evidence == "hold" else []
     if rule.manual:

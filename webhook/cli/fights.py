@@ -49,7 +49,9 @@ def fights(
     namespace: flags.Namespace = None,
     everywhere: flags.AllNamespaces = False,
     form: flags.Output = None,
-    values: Annotated[bool, typer.Option("--values", help="Print a policy as Helm values.")] = False,
+    values: Annotated[
+        bool, typer.Option("--values", help="Suggest Helm values, with the installed rules.")
+    ] = False,
     exit_code: Annotated[bool, typer.Option("--exit-code", help="Exit with 3 if there is a fight.")] = False,
     policy: flags.PolicyFile = None,
 ) -> None:

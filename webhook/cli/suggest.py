@@ -18,7 +18,7 @@ from webhook.core.rules import NO_POLICY, Exists, Policy
 from webhook.core.values import Json
 from webhook.fights.choice import Chooser
 from webhook.fights.fight import Fight
-from webhook.fights.remedy import policy_of
+from webhook.fights.remedy import policy_of, values_of
 from webhook.fights.suggestion import Suggestion
 from webhook.fights.tally import Contest, Subject, Tally
 from webhook.policy import default_policy
@@ -75,6 +75,8 @@ class Advice:
         self._policy = policy_of(list(self._suggestion.remedies.values()))
         if "presets" in self._policy:
             self._name_accounts()
+        if values:
+            self._policy = values_of(list(self._suggestion.remedies.values()), self._policy, policy)
         with suppress(ApiError):
             self._notes += dict.fromkeys(self._out_of_reach())
 
@@ -115,7 +117,7 @@ class Advice:
     def print(self, fights: list[Json], form: flags.Format | None) -> None:
         annotations, remedies = self._suggestion.annotations, self._suggestion.remedies.values()
         patches = {each: self._head(each, annotations={KEEP: keep}) for each, keep in annotations.items()}
-        policy = {key: value for key, value in self._policy.items() if not (self._values and key in HEAD)}
+        policy = self._policy
         if form is flags.Format.JSON:
             parts = {"policy": policy, "annotations": list(patches.values()), "notes": self._notes}
             return output.data({"fights": fights} | parts, form)

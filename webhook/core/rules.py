@@ -268,6 +268,7 @@ class Policy:
         autoscalers: tuple[Rule, ...] = (),
         people: Writer = _NOBODY,
         bystanders: Writer = _NOBODY,
+        written: Json = None,
     ):
         self.writers = writers
         """Deployers and controllers: those that a rule can name."""
@@ -278,6 +279,8 @@ class Policy:
         self.rules = rules
         self.autoscalers = autoscalers
         """They keep nothing, and say when a known autoscaler is at work on a count of another rule's."""
+        self.written: dict[str, Json] = written or {}
+        """The document as its author has it, for a command that adds to it."""
         self.rules_for = lru_cache(_CACHE_SIZE)(self._rules_for)
         self._recognise_cached = lru_cache(_CACHE_SIZE)(self._recognise)
 

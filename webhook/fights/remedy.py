@@ -1,12 +1,12 @@
 """What ends a fight, and how that is written in a policy or an annotation."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Container, Iterable, Iterator, Sequence
 from itertools import count
 from typing import NamedTuple
 
 from webhook.core.holds import KEEP
 from webhook.core.paths import is_within
-from webhook.core.rules import CONTROLLERS, DEPLOYERS, Writer
+from webhook.core.rules import CONTROLLERS, DEPLOYERS, Policy, Writer
 from webhook.core.values import Json, annotation
 from webhook.fights.tally import Subject
 from webhook.policy.annotation import words
@@ -55,7 +55,28 @@ def policy_of(remedies: Sequence[Remedy]) -> Json:
     return HEAD | {key: value for key, value in own.items() if value}
 
 
-def _rules(remedies: Sequence[Remedy]) -> Iterator[Json]:
+def values_of(remedies: Sequence[Remedy], policy: Json, installed: Policy) -> Json:
+    """Return their `policy` as Helm values. Helm replaces a list, so each goes on with what is installed."""
+    written = {key: value for key, value in installed.written.items() if value is not None}
+    values: dict[str, Json] = {}
+    if needed := {name for remedy in remedies for name in remedy.presets}:
+        presets = _by_name(written.get("presets", DEFAULT_PRESETS))
+        for name, entry in _by_name(policy["presets"]).items():
+            if name in needed:
+                presets[name] = presets.get(name, {}) | entry
+        values["presets"] = [name if len(entry) == 1 else entry for name, entry in presets.items()]
+    if "rules" in policy:
+        taken = {rule.name for rule in installed.rules}
+        values["rules"] = [*_rules(remedies, taken), *written.get("rules", ())]
+    return values
+
+
+def _by_name(presets: Iterable[Json]) -> dict[str, Json]:
+    entries = (each if type(each) is dict else {"name": each} for each in presets)
+    return {entry["name"]: entry for entry in entries}
+
+
+def _rules(remedies: Sequence[Remedy], taken: Container[str] = ()) -> Iterator[Json]:
     """Each takes in only the fields and the objects that were seen in a fight."""
     fields: dict[tuple[Subject, _Terms], set[str]] = {}
     for remedy in remedies:
@@ -73,5 +94,6 @@ def _rules(remedies: Sequence[Remedy]) -> Iterator[Json]:
         for listed in dict.fromkeys(map(tuple, names.values())):
             namespaces = [name for name, each in names.items() if name and tuple(each) == listed]
             match = ({"namespaces": namespaces} if namespaces else {}) | {"names": list(listed)}
-            title = f"{resource.partition('.')[0]}-of-{terms[0][1]}-{next(numbers)}"
+            titles = (f"{resource.partition('.')[0]}-of-{terms[0][1]}-{number}" for number in numbers)
+            title = next(each for each in titles if each not in taken)
             yield {"name": title, "resources": [resource], "keep": list(keep), **dict(terms), "match": match}

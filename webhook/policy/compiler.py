@@ -92,9 +92,8 @@ def compile_document(document: Document, warn: Warn | None) -> Policy:
             document.complain((MANUAL,), "a rule or a writer has this name too", "rename that")
         rules.append(_manual_offer(document, form.manual_holds, form.mode, writers))
     document.check()
-    policy = Policy(
-        writers, tuple(rules), _autoscalers(writers), *(_all_of(forms, role) for role in _UNNAMED_ROLES)
-    )
+    people, bystanders = (_all_of(forms, role) for role in _UNNAMED_ROLES)
+    policy = Policy(writers, tuple(rules), _autoscalers(writers), people, bystanders, document.data)
     if warn:
         for problem in sorted(set(_warnings(document, form, policy))):
             warn(problem)
