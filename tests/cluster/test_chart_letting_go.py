@@ -200,7 +200,7 @@ def test_without_the_right_to_watch_holds_stay(release: Installation, tenant: Na
     tenant.api.patch(
         group, {"status": {"ackResourceMetadata": {"arn": "arn:aws:other"}}}, subresource="status"
     )
-    assert any(line.get("resource") == CANARIES for line in release.logs())
+    wait_for(lambda: any(line.get("resource") == CANARIES for line in release.logs()), "the log line")
     for resource in (CANARIES, "targetgroups.elbv2.services.k8s.aws"):
         assert release.metric("fieldkeeper_watch_up", resource=resource) == 0
     assert [fight.deployer.deploy(fight.manifest).wrote for fight in fights] == [False, False]

@@ -43,7 +43,10 @@ def test_the_last_good_policy_outlives_the_pod(release: Installation, tenant: Na
     release.write_unreadable_policy(BAD_POLICY)
     release.wait_for_policy_state("stale")
     assert "flaggr" in wait_for(lambda: warnings_about(release, release.policy_map), "an Event")[0]
-    assert any("flaggr" in str(line) for line in release.logs() if line["level"] != "info")
+    wait_for(
+        lambda: any("flaggr" in str(line) for line in release.logs() if line["level"] != "info"),
+        "the log line",
+    )
 
     release.pods[0].kill()
     release.start()
@@ -59,7 +62,7 @@ def test_with_no_good_policy_it_is_ready_and_allows(release: Installation, tenan
     release.install({"replicaCount": 1, "policy": {"rules": [rule]}})
     assert "bad path" in release.test(passes=False)
     assert release.metric("fieldkeeper_policy_state", state="none") == 1
-    assert any(line["level"] == "error" for line in release.logs())
+    wait_for(lambda: any(line["level"] == "error" for line in release.logs()), "the log line")
     fight = flagger_service(tenant, "flux")
     assert fight.writes_in(2) == 4
 
@@ -104,7 +107,7 @@ def test_an_ignored_deny_is_logged_and_refuses_nothing(release: Installation, te
     assert "action: deny" in lines[warning["line"] - 1]
     release.write_policy(policy | {"description": "edited"})
     release.wait_for_policy_state("current")
-    assert len(logged()) == 2
+    wait_for(lambda: len(logged()) == 2, "the second warning")
 
 
 def test_an_ack_group_installed_later_is_covered(release: Installation, tenant: Namespace) -> None:

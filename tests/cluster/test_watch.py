@@ -1,5 +1,6 @@
 """A watch catches up after whatever happens to its connection."""
 
+import json
 from contextlib import closing
 
 import httpx
@@ -7,8 +8,10 @@ import pytest
 
 from tests.testbed.api import reference
 from tests.testbed.control_plane import ControlPlane
-from tests.testbed.processes import wait_for
+from tests.testbed.kubelet import sample_sum
+from tests.testbed.processes import free_port, wait_for
 from tests.testbed.relay import Relay
+from tests.testbed.webhooks import Webhook
 from webhook.cluster.client import ApiError, Client
 from webhook.cluster.discovery import CONFIG_MAPS
 from webhook.cluster.watch import Watch
@@ -94,3 +97,19 @@ def test_an_expired_version(watched, own_plane, monkeypatch):
     watch.start()
     sees(watch, "2")
     assert statuses[0] == 410
+
+
+def test_the_server_trusts_the_systems_authorities_where_a_kubeconfig_names_none(
+    plane, tmp_path, monkeypatch
+):
+    config = json.loads(plane.kubeconfig.read_text())
+    del config["clusters"][0]["cluster"]["certificate-authority-data"]
+    (tmp_path / "kubeconfig").write_text(json.dumps(config))
+    monkeypatch.setenv("SSL_CERT_FILE", str(plane.certificate.cert))
+    port = free_port()
+    flags = [f"--kubeconfig={tmp_path / 'kubeconfig'}", f"--metrics-port={port}"]
+    server = Webhook(tmp_path / "server", {"presets": ["flagger"]}, flags)
+    try:
+        assert sample_sum(("127.0.0.1", port), "fieldkeeper_watch_up", resource="canaries.flagger.app") == 1
+    finally:
+        server.retire()

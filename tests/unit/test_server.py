@@ -53,6 +53,21 @@ def test_routes(webhook):
     assert statuses == [200, 200, 405, 405, 404]
 
 
+def test_an_answer_comes_in_one_piece_and_a_head_is_not_held_back(webhook):
+    body = review({"uid": "7"}).encode()
+    post = b"POST /mutate HTTP/1.1\r\nhost: a\r\ncontent-length: %d\r\n" % len(body)
+    with webhook.client() as http:
+        stream = http.get("/healthz").extensions["network_stream"]
+
+        def record_after(sent):
+            stream.write(sent, timeout=30)
+            return stream.read(16_384, timeout=30)
+
+        assert record_after(post + b"\r\n" + body).endswith(b'"allowed":true}}')
+        assert record_after(b"HEAD /healthz HTTP/1.1\r\nhost: a\r\n\r\n").endswith(b"\r\n\r\n")
+        assert record_after(post + b"expect: 100-continue\r\n\r\n").startswith(b"HTTP/1.1 100")
+
+
 @pytest.mark.parametrize("size", [0, 200_000], ids=["small", "large"])
 def test_a_review_is_reported_after_the_client_has_its_answer(size):
     reviewer, received, seen = Reviewer(NO_POLICY), threading.Event(), queue.Queue()

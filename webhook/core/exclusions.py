@@ -36,11 +36,8 @@ def why_git_wins(review: Review, field: Field, hold: Hold, intent: Intent) -> Ca
         return None
     if _is_among(field.live, rule.unless_stored):
         return Cause.CONDITION
-    if (
-        rule.references
-        and any(rule.references.find(field.sent))
-        and stores_references(review, rule, review.sent)
-    ):
+    references = rule.references if rule.references and rule.references.store == "reference" else None
+    if references and any(references.find(field.sent)) and stores_references(review, rule, review.sent):
         return Cause.CHANGED
     # Git's form of the object triggers a reconcile, as it did on every apply with no webhook.
     if is_stale(review, rule, field.sent, field.live) or has_changed(review, rule):

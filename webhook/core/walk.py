@@ -166,6 +166,9 @@ class Walk:
     def _add(
         self, at: str, next_at: str, found: list[Part], names: list[str], reference: bool = False
     ) -> None:
+        wanted = self._everything or at in self._addresses
+        if not wanted and all(equal(part.live, part.sent) for part in found):
+            return
         parts = tuple(
             Part(*part[:-2], self._locate(part), name) for part, name in zip(found, names, strict=True)
         )
@@ -174,7 +177,7 @@ class Walk:
             joined(parts, [part.sent for part in parts]),
         )
         differs = not self._review.digests.same(live, sent)
-        if differs or self._everything or at in self._addresses:
+        if differs or wanted:
             self.fields.append(
                 Field(self._rule, self._path, at, next_at, live, sent, parts, differs, reference)
             )

@@ -44,7 +44,7 @@ _MAX_UNKNOWN_USERS = 20
 class Replica:
     def __init__(self, options: Options) -> None:
         client = connect(options)
-        self.async_client = asking = client and AsyncClient(client)
+        self.async_client = asking = AsyncClient(client) if client else None
         self.trials = Trials(asking) if asking and options.verify_merges is not False else None
         self.reviewer = Reviewer(NO_POLICY, Verifier(self.trials, Schemas(client) if client else None))
         self.reviewer.scaled = ScaledObjects(asking) if asking else None
