@@ -15,7 +15,7 @@ test: $(VENV)/.installed
 quick: $(VENV)/.installed
 	$(BIN)/python -m pytest -n $(WORKERS) tests/unit $(ARGS)
 
-# `make demo ARGS=--keep` leaves the API server and the webhook running.
+# `make demo ARGS=--keep` leaves a cluster running with the chart installed, on which to try the manual.
 demo: $(VENV)/.installed
 	$(BIN)/python -m tests.demo $(ARGS)
 

@@ -38,13 +38,13 @@ class ServiceProxy(socketserver.ThreadingTCPServer):
         if endpoints := self._endpoints():
             endpoint = endpoints[next(self._turns) % len(endpoints)]
             with suppress(OSError), socket.create_connection(endpoint) as pod:
-                _relay(request, pod)
+                for end in (request, pod):
+                    end.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+                relay(request, pod)
 
 
-def _relay(client: socket.socket, pod: socket.socket) -> None:
+def relay(client: socket.socket, pod: socket.socket) -> None:
     peers = {client: pod, pod: client}
-    for end in peers:
-        end.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
     while peers:
         for source in select.select(list(peers), [], [])[0]:
             if data := source.recv(65536):
