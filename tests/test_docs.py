@@ -1,4 +1,4 @@
-"""The manual's policies are valid and its links lead somewhere. A cluster test runs its commands."""
+"""The manual's policies are valid and its links lead somewhere. Cluster tests run its commands."""
 
 import re
 
@@ -11,6 +11,7 @@ from webhook import __version__
 from webhook.policy import parse_policy, preset_names
 
 PAGES = sorted([*REPOSITORY.glob("*.md"), *REPOSITORY.glob("docs/**/*.md")])
+OUTSIDE_THE_MANUAL = {"internals", "correctness", "peers", "performance", "faults"}
 
 
 def blocks(language):
@@ -27,6 +28,15 @@ def transcript(name):
 def test_the_readme_shows_what_the_tutorial_runs():
     shown = transcript("README.md")
     assert shown and set(shown) <= set(transcript("tutorial.md"))
+    rule = (REPOSITORY / "examples/tutorial/rule.yaml").read_text()
+    assert {("README.md", rule), ("tutorial.md", rule)} <= set(blocks("yaml"))
+
+
+def test_the_manual_stays_short():
+    pages = [REPOSITORY / "README.md", *REPOSITORY.glob("docs/**/*.md")]
+    assert (
+        sum(len(page.read_text().split()) for page in pages if page.stem not in OUTSIDE_THE_MANUAL) < 12_500
+    )
 
 
 @pytest.mark.parametrize("text", [pytest.param(text, id=page) for page, text in blocks("yaml")])
@@ -56,19 +66,13 @@ def test_links(page):
         assert not anchor or anchor in anchors(linked), f"{target}#{anchor}"
 
 
-def test_each_preset_has_a_section():
-    headings = re.findall(r"^## (.*)", (REPOSITORY / "docs/presets.md").read_text(), re.MULTILINE)
-    assert set(preset_names()) <= {word for heading in headings for word in heading.split()}
-
-
-def test_each_preset_says_what_it_was_read_from_and_whether_that_ran():
-    sections = re.split(r"^## ", (REPOSITORY / "docs/presets.md").read_text(), flags=re.MULTILINE)
-    for section in (each for each in sections if each.split()[0] in preset_names()):
-        assert re.search(r"\*Read from .*\d.*(ran for real|imitated).*\*\s*$", section), section.split()[0]
+def test_each_preset_has_a_row_that_says_what_it_was_read_from_and_whether_that_ran():
+    page = (REPOSITORY / "docs/presets.md").read_text()
+    rows = re.findall(r"^\| (.+) \| .+ \| .*\d.* \| .*(?:real|imitated).* \|$", page, re.MULTILINE)
+    assert set(re.findall(r"`(.+?)`", " ".join(rows))) == set(preset_names())
 
 
 def test_the_changelog_and_the_install_page_are_of_this_version():
     assert re.findall(r"^## (.*)", (REPOSITORY / "CHANGELOG.md").read_text(), re.MULTILINE)[0] == __version__
-    assert set(
-        re.findall(r"(?<![\d.])\d+\.\d+\.\d+(?!\.\d)", (REPOSITORY / "docs/install.md").read_text())
-    ) == {__version__}
+    for file in (REPOSITORY / "docs/install.md", *REPOSITORY.glob("examples/install/*")):
+        assert set(re.findall(r"(?<![\d.])\d+\.\d+\.\d+(?!\.\d)", file.read_text())) == {__version__}

@@ -33,8 +33,10 @@ from tests.testbed.processes import Process, free_port, wait_for
 from tests.testbed.reviews import request, review
 from tests.testbed.usage import memory_mib
 from tests.testbed.webhooks import Webhook
+from webhook.core import holds, limits, manual_holds
 from webhook.core.limits import MAX_DEPTH
-from webhook.server.bodies import MAX_BODY_BYTES
+from webhook.policy import annotation, document
+from webhook.server.bodies import MAX_BODY_BYTES, MAX_VALUES
 from webhook.server.connection import MAX_CONNECTIONS
 from webhook.server.run import MAX_OPEN_FILES
 
@@ -91,6 +93,22 @@ def until_closed(connection) -> bytes:
         while data := connection.recv(65536):
             received += data
     return received
+
+
+def test_the_manual_states_the_limits_of_the_code():
+    page = (REPOSITORY / "docs/limits.md").read_text()
+    stated = [
+        f"| {holds.MAX_HELD_BYTES >> 10} KiB,",
+        f"| {annotation.MAX_PATHS} paths, {annotation.MAX_BYTES:,} bytes |",
+        f"| {manual_holds.MAX_PATHS} paths, a {manual_holds.MAX_REASON}-character reason |",
+        f"| {manual_holds.MAX_FIELDS} |",
+        f"| {document.MAX_BYTES >> 20} MiB, {document.MAX_NODES:,} nodes, {document.MAX_DEPTH} levels |",
+        f"| {MAX_DEPTH} levels |",
+        f"| {limits.MAX_FIELDS:,} fields, {limits.MAX_ELEMENTS:,} list elements |",
+        f"| {limits.MAX_PAIRED_LEAVES:,} values |",
+        f"| {MAX_BODY_BYTES >> 20} MiB, {MAX_VALUES:,} values |",
+    ]
+    assert [each for each in stated if each not in page] == []
 
 
 def test_a_body_at_the_limit_works_and_a_larger_one_is_refused(server):

@@ -1,3 +1,6 @@
+# Unknown keys are refused. Avoid installers' options that replace objects (Helm 3's --force, Helm 4's
+# --force-replace, Argo CD's Replace=true): they wipe the webhook's rules, the CA and the saved policy.
+
 image:
   # No image is published: build one, push it, and name it here.
   repository: fieldkeeper
@@ -6,9 +9,11 @@ image:
   # sha256:...; wins over the tag.
   digest: ""
   pullPolicy: IfNotPresent
+# For a private registry.
 imagePullSecrets: []
 
 # The policy document, without apiVersion and kind. A change takes effect without a restart.
+# Under `helm upgrade --reuse-values`, a key that you take out stays in force.
 policy:
   # audit reports and changes nothing.
   mode: enforce
@@ -19,16 +24,19 @@ policy:
   # selfService: {resources: [deployments.apps, "*.example.com"], match: {namespaces: ["team-*"]}}
   # Who may run `fieldkeeper hold`, to keep a hand edit for a while:
   # manualHolds: {groups: [oncall], resources: [deployments.apps], longest: 8h}
-# A ConfigMap of your own in the release's namespace, with the key policy.yaml. `policy` then sets only RBAC.
+# A ConfigMap of your own in the release's namespace, with the key policy.yaml. `policy` then sets only RBAC,
+# so list your presets there as well, and see rbac.extraRules and rbac.verifyResources.
 existingPolicyConfigMap: ""
 
 webhook:
   # Ignore lets writes through unmerged while no replica answers, except an unforced apply to a held field.
-  # Fail refuses them all.
+  # Fail refuses them all, but for writes to objects that are being deleted.
   failurePolicy: Ignore
+  # A review's dry runs get two thirds of this.
   timeoutSeconds: 3
   # Try each merge as a dry run, and let go of a kept field that would get the write refused. It takes the right
   # to update what the policy names, which an admission policy confines to dry runs. Off before Kubernetes 1.30.
+  # It also adds a FlowSchema, so that the dry runs do not queue behind the writes that wait for them.
   verifyMerges: true
   # Left out besides the release's own namespace, which always is.
   excludeNamespaces: [kube-system, kube-node-lease]
@@ -40,7 +48,8 @@ webhook:
   annotations: {}
 
 tls:
-  # selfManaged, certManager or existingSecret.
+  # selfManaged, certManager or existingSecret. Change to certManager only under failurePolicy Ignore:
+  # cainjector and the old replicas both write caBundle until the rollout ends, which can leave a gap.
   mode: selfManaged
   selfManaged:
     # Units: s, m, h, d. Each is renewed at two thirds.
@@ -54,8 +63,11 @@ tls:
     # Has tls.crt and tls.key, for the name SERVICE.NAMESPACE.svc.
     name: ""
     # The key with the CA's certificates. Empty if something else fills in caBundle.
+    # A CA stays in caBundle until it expires. To distrust one sooner, wait until every replica serves
+    # the new certificate, and then remove it from caBundle by hand.
     caKey: ca.crt
-  # Answer reviews only for a client with a certificate. The API server must be set up to send one.
+  # Answer reviews only for a client with a certificate. The API server must be set up to send one,
+  # through --admission-control-config-file. Managed control planes usually cannot: use networkPolicy there.
   clientAuth:
     # A ConfigMap with the CA that signed it; empty turns the check off.
     caConfigMap: ""
@@ -66,15 +78,17 @@ tls:
 # debug, info, warning or error.
 logLevel: info
 events:
+  # false also drops the right to create Events.
   enabled: true
 # How long a terminating replica keeps serving while connections move away.
 shutdownDelaySeconds: 10
 
-# The address to listen on.
+# The address to listen on. `kubectl port-forward` needs 0.0.0.0.
 host: $(POD_IP)
 # Private GKE control planes reach only 443 and 10250. On EKS Fargate and with hostNetwork the kubelet
 # has 10250: choose another, such as 9443.
 port: 10250
+# For EKS with a custom CNI. A rollout then needs a spare node.
 hostNetwork: false
 # Default: ClusterFirst, or ClusterFirstWithHostNet with hostNetwork.
 dnsPolicy: ""
@@ -83,14 +97,19 @@ service:
   annotations: {}
 
 metrics:
+  # false also drops the right to list objects in order to count their holds.
   enabled: true
+  # Plain HTTP.
   port: 9464
+  # If you scrape in another way, set honor_labels: fieldkeeper_holds has a label `namespace` of its own.
   serviceMonitor:
     enabled: false
     labels: {}
     interval: 30s
     relabelings: []
     metricRelabelings: []
+  # Alerts, such as FieldkeeperDown, FieldkeeperUnreachable and FieldkeeperUnknownController.
+  # They expect the ServiceMonitor's `job` label.
   prometheusRule:
     enabled: false
     labels: {}
@@ -117,14 +136,19 @@ serviceAccount:
   name: ""
   annotations: {}
 rbac:
+  # With false, copy the rights from `helm template`. There are then no clean-up hooks. Remove the right to
+  # update before you turn verifyMerges off or drop a rule: the admission policy that confines it goes then.
   create: true
   # The right to patch Services, deployments/scale, and what other rules hand back.
   # Without it nothing is handed back, and Flagger's count is not held.
+  # flagger also gets to patch DaemonSets, and kube-green CronJobs. The admission policies
+  # fieldkeeper-daemonsets and fieldkeeper-cronjobs keep that from changing what they run.
   handBack: true
   # The ACK services whose objects may be read, to see that a Ref's target has changed, and whose merges may
   # be tried. RBAC has no *.group.
   ackGroups: [acm, ec2, ecs, efs, eks, elbv2, iam, kms, lambda, rds, s3, sns, sqs]
-  # Added to the ClusterRole: list and watch for the conditions of a policy in existingPolicyConfigMap.
+  # Added to the ClusterRole: list and watch for the conditions of a policy in existingPolicyConfigMap,
+  # and get, list and patch for its handBack rules.
   extraRules: []
   # More resources for webhook.verifyMerges, as plural.group: those that a rule names with *,
   # and those of a policy in existingPolicyConfigMap.
@@ -136,6 +160,7 @@ rbac:
 cleanup:
   # Hooks that give controllers their values back after `helm uninstall`, `helm rollback`, and an upgrade that
   # removes or changes a rule. While they run, their own account may read and patch every object.
+  # They do not exist under Argo CD, kapp or anything else that uses `helm template`.
   enabled: true
 
 replicaCount: 2

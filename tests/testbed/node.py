@@ -1,6 +1,7 @@
 """Plays the scheduler and the kubelet of a cluster's only node, for whoever uses that cluster."""
 
 import itertools
+import shutil
 import threading
 import time
 from contextlib import suppress
@@ -79,7 +80,7 @@ class Node:
             with suppress(ApiError, httpx.TransportError):
                 pods = {pod["metadata"]["uid"]: pod for pod in self._api.items("v1", "Pod")}
                 for uid, pod in pods.items():
-                    # A pod may have gone meanwhile, or lack its Secret. The next turn tries again.
+                    # A pod may have gone meanwhile.
                     with suppress(ApiError):
                         self._sync(uid, pod | {"apiVersion": "v1", "kind": "Pod"})
                 for uid in self._processes.keys() - pods.keys():
@@ -121,8 +122,14 @@ class Node:
         if not process or (restarts and not process.running and self._may_restart(uid)):
             metadata = pod["metadata"]
             directory = Path(self._plane.directory, "pods", str(next(self._starts)), metadata["name"])
-            process = self._processes[uid] = Pod(self._plane, metadata["namespace"], pod, directory, _IMAGES)
-            self._started[uid] = time.monotonic()
+            try:
+                process = Pod(self._plane, metadata["namespace"], pod, directory, _IMAGES)
+            except (ApiError, KeyError, ValueError) as error:
+                # A Secret is missing, or the pod asks for more than is imitated, such as an emptyDir.
+                shutil.rmtree(directory.parent)
+                waiting = {"reason": "CreateContainerConfigError", "message": repr(error)}
+                return _status(pod, "Pending", {"waiting": waiting})
+            self._processes[uid], self._started[uid] = process, time.monotonic()
         if process.running:
             return _status(pod, "Running", {"running": {}}, process.ready)
         if restarts:

@@ -42,7 +42,7 @@ class Ledger:
         self.unsent: set[str] = set()
         """Fields that left Git with no write, as Flux sends none when its dry run shows no difference."""
         self.left: Values = {}
-        """What the controller has stopped applying can pass for Git's; see docs/limits.md."""
+        """What the controller has stopped applying can pass for Git's; see docs/internals.md."""
         self.co_owned = False
         """A restore has made the backup tool an owner of everything, so no apply prunes."""
         self.blind = False

@@ -82,13 +82,13 @@ class Twins:
         if any(v is None and story.fields[n].required and n not in ledger.claims for n, v in values.items()):
             return  # Both twins would refuse it.
         if values.get("replicas", 0) is None and self._is_unowned_count():
-            return  # No apply can prune a count that was just handed back; see docs/limits.md.
+            return  # No apply can prune a count that was just handed back; see docs/internals.md.
         manifest = story.changed(self.manifest, values)
         # A conflict that the other twin was forced past comes again where no hold could be made.
         alike = all(
             claim.firm or claim.value == self.bare.values[name] for name, claim in ledger.claims.items()
         )
-        # Git takes up a count that nobody owns with no webhook, where it was pruned; see docs/limits.md.
+        # Git takes up a count that nobody owns with no webhook, where it was pruned; see docs/internals.md.
         if story.annotated and story.requests == ("scale",) and values.get("replicas"):
             alike &= lookup(self.manifest, story.fields["replicas"].path) is not None
         answers = self._past_the_guard(manifest, self.bare.deploy(manifest), self.hooked.deploy(manifest))
@@ -105,7 +105,8 @@ class Twins:
         if isinstance(story.reason, str):
             ledger.set_reason((git if story.annotated else self.hooked.values)[story.reason] is not None)
         if story.timed and HELD not in annotations(self.hooked.live) and not ledger.online:
-            ledger.set_reason(False)  # A PUT in an outage takes the hold's record away; see docs/limits.md.
+            # A PUT in an outage takes the hold's record away; see docs/internals.md.
+            ledger.set_reason(False)
             self._working = False
         # The backup tool keeps the annotation there, so Flux sees no need to declare it again.
         ledger.blind |= story.annotated and ledger.co_owned and not ledger.reason
@@ -124,7 +125,7 @@ class Twins:
         held = set(ledger.claims)
         ledger.saw_deploy(self.hooked.values, self.hooked.wrote, declared)
         if self.history.deployer == "kapp" and before:
-            # Its PUT takes no field that has its value already; see docs/limits.md.
+            # Its PUT takes no field that has its value already; see docs/internals.md.
             unowned = set(git) if ledger.co_owned else changed - declared
             ledger.doubt({n for n in unowned if story.fields[n].of == "controller" and before[n] == git[n]})
         # An adoption shows only in kapp's record of its manifest, whose digest is then out of date.
@@ -134,7 +135,7 @@ class Twins:
     def _past_the_guard(self, manifest: Object, without: Answer, answer: Answer) -> tuple[Answer, Answer]:
         """In an outage, or after an uninstall, an unforced apply must be stopped where it would be anyway.
 
-        A conflict is forced once. The guard's refusal is met as docs/operating.md says: release, then force.
+        A conflict is forced once. The guard's refusal is met as a user would: release, then force.
         The other twin may have been forced before, or its deployer always is, and so meet no conflict now.
         """
         claims, git = self.ledger.claims, self.story.read(manifest)
@@ -224,7 +225,7 @@ class Twins:
         self._other("third party", values, lambda side: side.patch(values, "kim@example.com", GUEST))
 
     def guest_applies(self, values: Values) -> None:
-        # A value that is kept has an owner, where the other twin has lost both; see docs/limits.md.
+        # A value that is kept has an owner, where the other twin has lost both; see docs/internals.md.
         force = any(self.bare.values[name] is None and self.hooked.values[name] for name in values)
         self._other("third party", values, lambda side: side.apply(values, GUEST, force=force))
 
@@ -236,7 +237,7 @@ class Twins:
     def contest(self, values: Values) -> None:
         """A third party tries an unforced apply of a field that is not its own, as a dry run."""
         alike = all(self.bare.values[name] == self.hooked.values[name] for name in values)
-        # A count that Git has dropped has no owner, and a count of 0 has one; see docs/limits.md.
+        # A count that Git has dropped has no owner, and a count of 0 has one; see docs/internals.md.
         if self.history.request in ("scale", "scale too") and "replicas" in values:
             declared = lookup(self.manifest, self.story.fields["replicas"].path) is not None
             alike &= declared and self.bare.values["replicas"] != 0
@@ -372,7 +373,7 @@ class Twins:
             succeeded(fieldkeeper("release", *arguments, plane=self.plane))
 
     def _lose_annotation(self, *deployers: str) -> None:
-        """With their entry gone, nothing shows that these declare the annotation; see docs/limits.md."""
+        """With their entry gone, nothing shows that these declare the annotation; see docs/internals.md."""
         if self.story.annotated and self.history.deployer in deployers:
             self.ledger.blind = True
             self.ledger.doubt()
