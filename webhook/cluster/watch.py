@@ -1,6 +1,7 @@
 """A copy in memory of some objects, kept current by list and watch."""
 
 import random
+import sys
 import threading
 from collections.abc import Callable
 from typing import Generic, TypeVar
@@ -184,4 +185,4 @@ class Watch(Generic[_Kept]):
 
 
 def _key(obj: Json) -> Key:
-    return obj["metadata"].get("namespace", ""), obj["metadata"]["name"]
+    return sys.intern(obj["metadata"].get("namespace", "")), obj["metadata"]["name"]
