@@ -397,3 +397,15 @@ def test_work_on_release_marks_grows_linearly():
         return sum(entry.callcount for entry in profile.getstats())
 
     assert calls(800) < 6 * calls(200)
+
+
+@pytest.mark.parametrize("holder", ["oldObject", "object"])
+def test_audit_mode_leaves_the_annotation_as_a_deploy_sends_it(holder):
+    fields = {"f:spec": {"f:size": {}}}
+    entry = {"manager": "kustomize-controller", "operation": "Apply", "apiVersion": "v1", "fieldsV1": fields}
+    obj = {"apiVersion": "v1", "metadata": {"uid": "1", "managedFields": [entry]}, "spec": {"size": 1}}
+    asked = request(obj, obj, "flux", "kustomize-controller")
+    held = '{"holds":{},"seen":"2026-01-01T00:00:00Z","v":1}'
+    asked[holder]["metadata"]["annotations"] = {HELD: held}
+    answered = answer(asked, rule_policy("spec.size", mode="audit"), ClusterCache())
+    assert not answered.error and "patch" not in answered.response

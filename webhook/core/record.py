@@ -31,7 +31,11 @@ def at_peace(review: Review, verdicts: list[Verdict], merged: Merged) -> Json | 
     """Return the stored object again, for a deploy that changes no value, hold or owner, as most do."""
     stored, result, before = review.holds, merged.result, review.managed.before
     annotations = metadata_map(review.stored, "annotations")
-    repeats = not verdicts and review.operation is Operation.UPDATE and review.managed.sent == before
+    repeats = (
+        not (verdicts or HELD in annotations or HELD in metadata_map(review.sent, "annotations"))
+        and review.operation is Operation.UPDATE
+        and review.managed.sent == before
+    )
     is_plain = (
         (merged.edits or repeats)
         and review.writer.deployer
