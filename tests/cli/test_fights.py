@@ -196,3 +196,23 @@ def test_helm_values_go_on_with_the_rules_and_presets_that_are_installed(namespa
     assert values["presets"] == [*presets, "flagger"]
     assert values["rules"][0]["name"] == "widgets-of-controllers-2" and values["rules"][1:] == [rule]
     assert "valid" in succeeded(fieldkeeper("validate", "-", stdin=printed))
+
+
+def test_helm_values_say_what_they_lack_and_what_holds_a_preset_back(namespace, tmp_path):
+    scoped = {"name": "flagger", "mode": "audit", "match": {"namespaces": ["other"]}}
+    (tmp_path / "values.yaml").write_text(yaml.safe_dump({"policy": {"presets": [scoped]}}))
+    rbac = "rbac.authorization.k8s.io"
+    role = {"rules": [{"apiGroups": ["*"], "resources": ["*"], "verbs": ["list", "watch"]}]}
+    binding = {"roleRef": {"apiGroup": rbac, "kind": "Role", "name": "reader"}}
+    binding["subjects"] = [{"kind": "ServiceAccount", "name": "reader", "namespace": namespace.name}]
+    namespace.create(reference("v1", "ServiceAccount", "reader"))
+    namespace.create(reference(f"{rbac}/v1", "Role", "reader") | role)
+    namespace.create(reference(f"{rbac}/v1", "RoleBinding", "reader") | binding)
+    reader = namespace.plane.kubeconfig_for(namespace.name, "reader")
+    with running(flagger_service(namespace, "flux").round):
+        narrowed, unread = (
+            succeeded(look(namespace, "svc", "-d", "2s", "--values", *flags))
+            for flags in (["--policy", tmp_path / "values.yaml"], ["--kubeconfig", reader])
+        )
+    assert "flagger is in audit mode" in narrowed and "flagger has a match" in narrowed
+    assert "could not be read" in unread and "could not be read" not in narrowed

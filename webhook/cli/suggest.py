@@ -25,6 +25,11 @@ from webhook.policy import default_policy
 from webhook.policy.accounts import added_users, preset_entry
 from webhook.policy.schema import HEAD
 
+_UNREAD = (
+    "the installed policy could not be read, so these lists lack your rules and presets, and Helm would "
+    "replace them; add to your own lists, or give --policy"
+)
+
 
 class _Conditions(ClusterCache):
     """Answers a rule's `while` from the cluster. What may not be listed vouches for no preset."""
@@ -57,10 +62,12 @@ class Advice:
         given: Policy | None,
     ) -> None:
         self._cluster, self._resources, self._values = cluster, resources, values
-        installed = given or NO_POLICY
-        with suppress(ApiError):
+        installed, self._notes = given or NO_POLICY, []
+        try:
             for configuration in configurations(cluster.client)[:1] if contests and not given else ():
                 installed = of_installation(cluster.client, configuration)
+        except ApiError:
+            self._notes += [_UNREAD] if values else []
         policy = default_policy() if installed is NO_POLICY else installed
         pairs: dict[tuple[Subject, frozenset[str]], list[Contest]] = {}
         for each in contests:
@@ -71,12 +78,13 @@ class Advice:
         ]
         # Helm values are for the platform team, who want a rule.
         self._suggestion = Suggestion(fights, Chooser(policy, _Conditions(cluster), rules_only=values))
-        self._notes = list(self._suggestion.notes)
+        self._notes += self._suggestion.notes
         self._policy = policy_of(list(self._suggestion.remedies.values()))
         if "presets" in self._policy:
             self._name_accounts()
         if values:
             self._policy = values_of(list(self._suggestion.remedies.values()), self._policy, policy)
+            self._notes += self._narrowed()
         with suppress(ApiError):
             self._notes += dict.fromkeys(self._out_of_reach())
 
@@ -105,6 +113,16 @@ class Advice:
             self._notes.append(f"preset {preset} {note}")
         presets = self._policy["presets"]
         self._policy["presets"] = [preset_entry(n, users[n]) if users.get(n) else n for n in presets]
+
+    def _narrowed(self) -> Iterator[str]:
+        """The replay had each preset enforced, and for every object."""
+        needed = {name for remedy in self._suggestion.remedies.values() for name in remedy.presets}
+        for entry in self._policy.get("presets", ()):
+            if type(entry) is dict and entry["name"] in needed:
+                if entry.get("mode") == "audit":
+                    yield f"preset {entry['name']} is in audit mode; remove that line to end the fight"
+                if entry.get("match"):
+                    yield f"preset {entry['name']} has a match; check that it takes in the fought objects"
 
     def _out_of_reach(self) -> Iterator[str]:
         fights, client = self._suggestion.remedies, self._cluster.client
