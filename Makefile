@@ -27,7 +27,7 @@ image-test: $(VENV)/.installed
 bench: $(VENV)/.installed
 	$(BIN)/python -m benchmarks $(ARGS)
 
-# The installed chart under load; see docs/faults.md. About 5, 11 and 2 minutes.
+# The installed chart under load; see docs/faults.md. About 3, 11 and 2 minutes.
 faults soak upgrade: $(VENV)/.installed
 	$(BIN)/python -m benchmarks.$@ $(ARGS)
 
