@@ -65,8 +65,9 @@ def steady(play: Play) -> None:
 def dropped_hpa(play: Play) -> None:
     """As in the chart from `helm create`, one commit swaps the HPA for a fixed count."""
     shop = Shop(play, None)
-    # With no webhook, the HPA could raise a lower count again before it goes.
-    play.deploy_forcing_once(shop.git(6, autoscaled=False))
+    # With no webhook, the HPA may set its count once more before it goes, and that stays until a deploy.
+    for _ in range(play.side(2, 1)):
+        play.deploy_forcing_once(shop.git(6, autoscaled=False))
     play.expect_soon("replicas", shop.count, 6)
 
 

@@ -116,7 +116,7 @@ def serve(
 
 
 def _import_aiohttp() -> None:
-    """Leave out 4 MiB that it would load and never use: two copies of the system's CAs, and C++ for hooks."""
+    """Leave out 3 MiB that it would load and never use: two copies of the system's CAs, and C++ for hooks."""
     before = os.environ.copy()
     os.environ.update(SSL_CERT_FILE=os.devnull, FROZENLIST_NO_EXTENSIONS="1")
     import_module("aiohttp")
