@@ -30,4 +30,9 @@ fi
   esac
   if [ "$1" = held ]; then examples/tutorial/resize.sh; fi
 } > /dev/null
+
+if [ "$1" = held ] && ! kubectl get deploy cart --namespace tutorial --output yaml | grep -q fieldkeeper.io/held; then
+  echo "No hold was made. 'fieldkeeper doctor' says why." >&2
+  exit 1
+fi
 echo "$state"
